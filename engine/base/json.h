@@ -1,0 +1,12 @@
+// JSON in and out, with Jansson's failures turned into ours.
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+// Parses any JSON value, after a byte order mark if there is one. A syntax error gets `status`.
+json_t *json_parse(const char *text, size_t size, waste_status status, waste_error *error);
+
+// Gives the value as compact text from malloc() and drops the reference. NULL means no memory.
+char *json_finish(json_t *value, waste_error *error);
