@@ -1,0 +1,19 @@
+"""The tensors that a published checkpoint holds, given its config."""
+
+from collections.abc import Callable
+
+from ..slots import Slots
+from ..tensors import Config
+from . import kimi, llama
+
+LAYOUTS: dict[str, Callable[[Config], Slots]] = {
+    "kimi_linear": kimi.kimi_linear,
+    "kimi_k3": kimi.k3,
+    "deepseek_v3": kimi.deepseek,
+    "kimi_k2": kimi.deepseek,
+    "llama": llama.llama,
+}
+
+
+def layout(config: Config) -> Slots:
+    return LAYOUTS[config["model_type"]](config)
