@@ -5,7 +5,8 @@
 
 typedef struct tokenizer tokenizer;
 
-tokenizer *tokenizer_open(const char *folder, int vocabulary, waste_error *error);
+// `size` is the model's vocabulary size. A folder with no tokenizer is WASTE_UNSUPPORTED.
+tokenizer *tokenizer_open(const char *folder, int size, waste_error *error);
 void tokenizer_close(tokenizer *t);
 size_t tokenizer_memory(const tokenizer *t);
 
@@ -20,6 +21,11 @@ waste_bytes tokenizer_piece(const tokenizer *t, int32_t id);
 bool tokenizer_is_control(const tokenizer *t, int32_t id);
 // The id of the control token with this text, or -1.
 int32_t tokenizer_control_id(const tokenizer *t, const char *text);
+
+// The first control token in the text, and where it starts; without one, -1 and the text's size.
+int32_t tokenizer_find_control(const tokenizer *t, waste_bytes text, size_t *start);
+// The id that the tokenizer itself puts before a text, or -1.
+int32_t tokenizer_start_id(const tokenizer *t);
 
 // Gives the text of the ids, with U+FFFD for bytes that are not UTF-8.
 void tokenizer_decode(const tokenizer *t, const int32_t *ids, size_t count, buffer *text);

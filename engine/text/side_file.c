@@ -1,0 +1,36 @@
+#include "text/side_file.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "os/file.h"
+
+bool side_file_read(const char *folder, const char *name, buffer *contents, waste_error *error) {
+    char *path = path_join(folder, name);
+    if (!path) return fail_memory(error);
+    bool ok = !file_exists(path) || (file_read_all(path, 256 * MIB, contents, error) &&
+                                     (buffer_extend(contents, 0) || fail_memory(error)));
+    free(path);
+    return ok;
+}
+
+bool side_file_json(const char *folder, const char *name, json_t **value, waste_error *error) {
+    buffer contents = {0};
+    *value = NULL;
+    bool ok = side_file_read(folder, name, &contents, error);
+    if (ok && contents.data) {
+        span text = span_of_buffer(&contents);
+        span_skip(&text, "\xEF\xBB\xBF");
+        // transformers writes "no length limit" as an integer of 31 digits.
+        *value = json_loadb(text.data, text.size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+        if (!*value) *value = json_parse(text.data, text.size, WASTE_DAMAGED, error);  // says why
+        ok = *value || fail_within(error, "%s", name);
+    }
+    buffer_free(&contents);
+    return ok;
+}
+
+int32_t side_file_id(const json_t *number) {
+    double id = json_is_number(number) ? json_number_value(number) : -1;
+    return id >= 0 && id <= INT32_MAX && id == (int32_t)id ? (int32_t)id : -1;
+}

@@ -1,0 +1,12 @@
+// The small files beside a model's weights.
+#pragma once
+
+#include "text/span.h"
+
+// Appends the file, if the folder has it. `contents->data` stays NULL if not.
+bool side_file_read(const char *folder, const char *name, buffer *contents, waste_error *error);
+// Gives a JSON file's value, or NULL if the folder lacks it. Every number is a real.
+bool side_file_json(const char *folder, const char *name, json_t **value, waste_error *error);
+
+// The token id that a JSON number gives, or -1.
+int32_t side_file_id(const json_t *number);
