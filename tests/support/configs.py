@@ -7,6 +7,11 @@ mixed-up dimension cannot pass.
 from .tensors import Config
 from .vocabulary import END_OF_TURN, FIRST_CONTROL, K3_CONTROLS, VOCABULARY_SIZE
 
+
+def named(architecture: str, model_type: str) -> Config:
+    return {"architectures": [architecture], "model_type": model_type}
+
+
 COMMON: Config = {
     "vocab_size": VOCABULARY_SIZE,
     "bos_token_id": FIRST_CONTROL,
@@ -38,8 +43,7 @@ LATENT: Config = COMMON | {
 DELTA: Config = {"num_heads": 3, "head_dim": 32, "short_conv_kernel_size": 4}
 
 KIMI: Config = LATENT | {
-    "architectures": ["KimiLinearForCausalLM"],
-    "model_type": "kimi_linear",
+    **named("KimiLinearForCausalLM", "kimi_linear"),
     "mla_use_nope": True,
     "num_experts": 12,
     "num_experts_per_token": 3,
@@ -85,8 +89,7 @@ K3_TEXT: Config = KIMI | {
 }
 
 K3: Config = {
-    "architectures": ["KimiK3ForConditionalGeneration"],
-    "model_type": "kimi_k3",
+    **named("KimiK3ForConditionalGeneration", "kimi_k3"),
     "eos_token_id": END_OF_TURN,
     "media_placeholder_token_id": FIRST_CONTROL + K3_CONTROLS.index("<|media_pad|>"),
     "text_config": K3_TEXT,
@@ -138,8 +141,7 @@ FP8: Config = {
 }
 
 DEEPSEEK_V3: Config = LATENT | {
-    "architectures": ["DeepseekV3ForCausalLM"],
-    "model_type": "deepseek_v3",
+    **named("DeepseekV3ForCausalLM", "deepseek_v3"),
     "num_hidden_layers": 3,
     "num_nextn_predict_layers": 1,
     "max_position_embeddings": 163840,
@@ -169,9 +171,7 @@ K2: Config = DEEPSEEK_V3 | {
     **FP8,
 }
 
-LLAMA: Config = COMMON | {
-    "architectures": ["LlamaForCausalLM"],
-    "model_type": "llama",
+GROUPED: Config = COMMON | {
     "num_hidden_layers": 2,
     "hidden_size": 144,
     "num_attention_heads": 6,
@@ -179,4 +179,121 @@ LLAMA: Config = COMMON | {
     "max_position_embeddings": 8192,
     "rope_theta": 100000,
     "rope_scaling": None,
+}
+
+LLAMA: Config = GROUPED | named("LlamaForCausalLM", "llama")
+
+LLAMA_3: Config = LLAMA | {
+    "tie_word_embeddings": True,
+    "head_dim": 40,
+    "rope_scaling": {
+        "rope_type": "llama3",
+        "factor": 8.0,
+        "low_freq_factor": 1.0,
+        "high_freq_factor": 4.0,
+        "original_max_position_embeddings": 256,
+    },
+}
+
+QWEN2: Config = GROUPED | {
+    **named("Qwen2ForCausalLM", "qwen2"),
+    "tie_word_embeddings": True,
+    "sliding_window": 16,  # published, and switched off by the next key
+    "use_sliding_window": False,
+    "max_window_layers": 1,
+}
+
+QWEN3: Config = GROUPED | named("Qwen3ForCausalLM", "qwen3") | {"head_dim": 40}
+
+MIXTURE: Config = {"num_experts": 12, "num_experts_per_tok": 3}
+
+QWEN3_MOE: Config = QWEN3 | {
+    **named("Qwen3MoeForCausalLM", "qwen3_moe"),
+    **MIXTURE,
+    "num_hidden_layers": 3,
+    "moe_intermediate_size": 72,
+    "norm_topk_prob": True,
+    "decoder_sparse_step": 1,
+    "mlp_only_layers": [],
+}
+
+QWEN3_5_MOE: Config = {
+    **named("Qwen3_5MoeForConditionalGeneration", "qwen3_5_moe"),
+    "tie_word_embeddings": False,
+    "text_config": {
+        **COMMON,
+        **MIXTURE,
+        "model_type": "qwen3_5_moe_text",
+        "num_hidden_layers": 3,
+        "layer_types": ["linear_attention", "linear_attention", "full_attention"],
+        "full_attention_interval": 3,
+        "max_position_embeddings": 262144,
+        "num_attention_heads": 6,
+        "num_key_value_heads": 2,
+        "head_dim": 48,
+        "attn_output_gate": True,
+        "rope_parameters": {
+            "rope_type": "default",
+            "rope_theta": 10000000,
+            "partial_rotary_factor": 0.25,
+            "mrope_interleaved": True,
+            "mrope_section": [2, 2, 2],
+        },
+        "linear_conv_kernel_dim": 4,
+        "linear_num_key_heads": 2,
+        "linear_key_head_dim": 24,
+        "linear_num_value_heads": 4,
+        "linear_value_head_dim": 40,
+        "moe_intermediate_size": 72,
+        "shared_expert_intermediate_size": 88,
+        "mlp_only_layers": [],
+        "mtp_num_hidden_layers": 1,
+    },
+}
+
+GPT_OSS: Config = GROUPED | {
+    **named("GptOssForCausalLM", "gpt_oss"),
+    "num_hidden_layers": 3,
+    "layer_types": ["sliding_attention", "full_attention", "sliding_attention"],
+    "sliding_window": 20,
+    "hidden_size": 160,
+    "head_dim": 24,
+    "attention_bias": True,
+    "intermediate_size": 96,
+    "num_local_experts": 12,
+    "num_experts_per_tok": 3,
+    "experts_per_token": 3,
+    "swiglu_limit": 7.0,
+    "max_position_embeddings": 131072,
+    "rope_theta": 150000,
+    "rope_scaling": {
+        "rope_type": "yarn",
+        "factor": 32.0,
+        "original_max_position_embeddings": 4096,
+        "beta_fast": 32.0,
+        "beta_slow": 1.0,
+        "truncate": False,
+    },
+    "quantization_config": {"quant_method": "mxfp4"},
+}
+
+GRANITE_MOE: Config = GROUPED | {
+    **named("GraniteMoeForCausalLM", "granitemoe"),
+    "tie_word_embeddings": True,
+    "intermediate_size": 72,
+    "num_local_experts": 12,
+    "num_experts_per_tok": 3,
+    "attention_multiplier": 0.125,
+    "embedding_multiplier": 3.0,
+    "residual_multiplier": 0.22,
+    "logits_scaling": 0.6,
+}
+
+OLMOE: Config = GROUPED | {
+    **named("OlmoeForCausalLM", "olmoe"),
+    **MIXTURE,
+    "num_key_value_heads": 6,
+    "intermediate_size": 72,
+    "norm_topk_prob": False,
+    "clip_qkv": None,
 }

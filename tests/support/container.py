@@ -16,8 +16,7 @@ Keep = Callable[[str, Array], None]
 
 
 def text_config(config: Config) -> Config:
-    inner: Config = config.get("text_config", config)
-    return inner
+    return config.get("text_config", config)
 
 
 def tensor_prefix(config: Config) -> str:

@@ -44,6 +44,14 @@ CHECKPOINTS = {
     "deepseek-v3-fp8": Recipe(configs.DEEPSEEK_V3 | configs.FP8, shards=3),
     "k2": Recipe(configs.K2, KIMI),
     "llama": Recipe(configs.LLAMA),
+    "llama-3-f16": Recipe(configs.LLAMA_3, dtype="F16"),
+    "qwen2": Recipe(configs.QWEN2),
+    "qwen3": Recipe(configs.QWEN3, dtype="F32"),
+    "qwen3-moe": Recipe(configs.QWEN3_MOE, shards=2),
+    "qwen3.5-moe": Recipe(configs.QWEN3_5_MOE, shards=2),
+    "gpt-oss": Recipe(configs.GPT_OSS, shards=2),
+    "granite-moe": Recipe(configs.GRANITE_MOE),
+    "olmoe": Recipe(configs.OLMOE, dtype="F16", shards=3),
 }
 
 # The checkpoint that each is made from, and the formats of its trunk and its experts.

@@ -36,6 +36,12 @@ def under(prefix: str, slots: Iterable[Slot]) -> Slots:
     return (Slot(prefix + slot.name, *slot[1:]) for slot in slots)
 
 
+def numbered(name: str, count: int, slots: Iterable[Slot]) -> Slots:
+    slots = list(slots)
+    for index in range(count):
+        yield from under(f"{name}.{index}.", slots)
+
+
 def normal(deviation: float) -> Draw:
     return lambda random, shape: random.normal(0, deviation, shape)
 
@@ -53,8 +59,7 @@ def log_rates(random: Random, shape: Shape) -> Array:
 
 
 def step_biases(random: Random, shape: Shape) -> Array:
-    biases: Array = np.log(np.expm1(10 ** random.uniform(-3, -1, shape)))
-    return biases
+    return np.log(np.expm1(10 ** random.uniform(-3, -1, shape)))
 
 
 def matrix(name: str, *shape: int, gain: float = 1, dtype: str = "BF16") -> Slot:

@@ -39,7 +39,7 @@ class Tensor:
 
 def decode_mxfp4(packed: Array, exponents: Array) -> Array:
     codes = np.stack([packed & 15, packed >> 4], axis=-1).reshape(*exponents.shape, 32)
-    values: Array = np.ldexp(MXFP4_VALUES[codes], exponents[..., None].astype("i4") - 127)
+    values = np.ldexp(MXFP4_VALUES[codes], exponents[..., None].astype("i4") - 127)
     return values.reshape(*exponents.shape[:-1], -1)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..slots import Slots
 from ..tensors import Config
-from . import kimi, llama
+from . import kimi, llama, qwen
 
 LAYOUTS: dict[str, Callable[[Config], Slots]] = {
     "kimi_linear": kimi.kimi_linear,
@@ -12,6 +12,13 @@ LAYOUTS: dict[str, Callable[[Config], Slots]] = {
     "deepseek_v3": kimi.deepseek,
     "kimi_k2": kimi.deepseek,
     "llama": llama.llama,
+    "granitemoe": llama.granite,
+    "olmoe": llama.olmoe,
+    "gpt_oss": llama.gpt_oss,
+    "qwen2": qwen.qwen2,
+    "qwen3": qwen.qwen3,
+    "qwen3_moe": qwen.qwen3,
+    "qwen3_5_moe": qwen.qwen3_5,
 }
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ..slots import (
     log_rates,
     matrix,
     norm,
+    numbered,
     step_biases,
     under,
     uniform,
@@ -97,11 +99,10 @@ def kimi_mixture(config: Config) -> Slots:
     yield matrix("gate", experts, width)
     yield bias("gate.e_score_correction_bias", experts, dtype="F32" if latent else "BF16")
     yield from under("shared_experts.", glu(width, inner * config["num_shared_experts"]))
-    expert = list(glu(latent or width, inner, "w1 w3 w2"))
+    expert = glu(latent or width, inner, "w1 w3 w2")
     if "quantization_config" in config:
-        expert = list(as_mxfp4(expert))
-    for index in range(experts):
-        yield from under(f"experts.{index}.", expert)
+        expert = as_mxfp4(expert)
+    yield from numbered("experts", experts, expert)
     if latent:
         # Large enough to reach both caps of SiTU.
         yield matrix("routed_expert_down_proj", latent, width, gain=8)
@@ -127,7 +128,7 @@ def kimi_layer(config: Config, index: int) -> Slots:
 
 
 def kimi_linear(config: Config) -> Slots:
-    return stack(config, kimi_layer)
+    return stack(config, partial(kimi_layer, config))
 
 
 def vision_tower(config: Config) -> Slots:
@@ -144,8 +145,7 @@ def vision_tower(config: Config) -> Slots:
         matrix("mlp.fc0", inner, width),
         matrix("mlp.fc1", width, inner),
     ]
-    for index in range(config["vt_num_hidden_layers"]):
-        yield from under(f"encoder.blocks.{index}.", block)
+    yield from numbered("encoder.blocks", config["vt_num_hidden_layers"], block)
     yield norm("encoder.final_layernorm", width)
 
 
@@ -172,13 +172,12 @@ def deepseek_layer(config: Config, index: int) -> Slots:
     yield matrix("mlp.gate", experts, width)
     yield bias("mlp.gate.e_score_correction_bias", experts, dtype="F32")
     yield from under("mlp.shared_experts.", glu(width, inner * config["n_shared_experts"]))
-    for expert in range(experts):
-        yield from under(f"mlp.experts.{expert}.", glu(width, inner))
+    yield from numbered("mlp.experts", experts, glu(width, inner))
 
 
 def deepseek(config: Config) -> Slots:
     # The multi-token-prediction module is stored as one more layer, outside the forward pass.
     layers = config["num_hidden_layers"] + config["num_nextn_predict_layers"]
-    slots = stack(config | {"num_hidden_layers": layers}, deepseek_layer)
+    slots = stack(config | {"num_hidden_layers": layers}, partial(deepseek_layer, config))
     quantization = config.get("quantization_config")
     return as_fp8(slots, quantization["weight_block_size"]) if quantization else slots

@@ -1,0 +1,24 @@
+"""Runs each tiny checkpoint through its oracle: `python -m oracle.write_goldens FOLDER`."""
+
+import sys
+from pathlib import Path
+
+from oracle import reference
+from support.goldens import GOLDENS, LENGTHS, PROMPT
+from support.k3_reference import K3
+from support.models import CHECKPOINTS, tiny_model
+from support.tensors import Tensor, write_safetensors
+
+
+def golden(name: str, folder: Path) -> Tensor:
+    if name == "k3":
+        logits = K3(folder).logits(PROMPT)
+    else:
+        logits = reference.logits(reference.load(folder), PROMPT.tolist())
+    return Tensor.rounded("F32", logits[[length - 1 for length in LENGTHS]])
+
+
+if __name__ == "__main__":
+    shelf = Path(sys.argv[1])
+    goldens = {name: golden(name, tiny_model(shelf, name)) for name in CHECKPOINTS}
+    write_safetensors(GOLDENS, goldens)
