@@ -1,34 +1,39 @@
 # make test      the C tests, then the SQL tests; PYTEST_FLAGS="-m slow" runs the long ones
-# make oracle    compare with transformers, tokenizers and tiktoken, and rewrite the goldens
+# make oracle    rewrite the goldens, and compare with transformers, tokenizers and tiktoken
 # make lint      clang-format, clang-tidy, ruff and mypy
 # make format    reformat everything
 # make coverage  the lines that `make test` runs
 #
 # Python packages go into environments under build/. TEST_PYTHON names one to use instead.
 
-.PHONY: test test-c test-sql oracle lint format coverage
+include tests/setup/setup.mk
 
-# The environment with a dependency group of pyproject.toml, and the file that says it is ready.
+.PHONY: test test-c test-sql oracle lint lint-python lint-c lint-tools format coverage
+
+# The Python with a dependency group of pyproject.toml, and the file that says it is ready.
 python = $(or $(TEST_PYTHON),build/venv/$(1)/bin/python)
 environment = $(if $(TEST_PYTHON),,build/venv/$(1)/ready)
 
+.PRECIOUS: build/venv/%/ready
 build/venv/%/ready: pyproject.toml
+	@$(PACKAGES) install python
 	python3 -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet 'pip>=25.1'
 	$(@D)/bin/python -m pip install --quiet --group $*
-	touch $@
+	@touch $@
 
 TEST_MODELS := build/models/tiny
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
-C_FILES = $(shell find engine ext tests -name '*.[ch]')
-PYTEST = WASTE_BUILD=$(BUILD) $(call python,$(1)) -m pytest $(PYTEST_FLAGS)
+C_FILES := $(shell find engine ext tests -name '*.[ch]')
 
 $(TEST_MODELS): $(wildcard tests/support/*.py tests/support/*/*.py) | $(call environment,test)
-	$(RM) -r $@ $@.partial
+	@$(RM) -r $@ $@.partial
 	PYTHONPATH=tests $(call python,test) -m support.models $@.partial
-	mv $@.partial $@
+	@mv $@.partial $@
 
-test: test-c test-sql
+test: setup
+	@$(MAKE) $(SUBMAKE_FLAGS) all $(UNIT_TESTS) $(TEST_MODELS)
+	@$(MAKE) --no-print-directory -j1 test-c test-sql
 
 test-c: $(UNIT_TESTS) $(TEST_MODELS)
 	@passed=0; failed=0; for test in $(UNIT_TESTS); do \
@@ -36,19 +41,48 @@ test-c: $(UNIT_TESTS) $(TEST_MODELS)
 	    else failed=$$((failed + 1)); echo "FAILED $$test"; fi; \
 	done; echo "C: $$passed passed, $$failed failed"; test $$failed = 0
 
+# Python and the shell are not instrumented, so they need GCC's runtime loaded ahead of them. It
+# must find the C++ runtime there too, or the first exception of a Python module aborts.
+runtime = $(shell $(CC) -print-file-name=$(1))
+SANITIZED_HOST = $(if $(findstring address,$(SANITIZE)),ASAN_OPTIONS=detect_leaks=0 \
+	LD_PRELOAD='$(call runtime,libasan.so) $(call runtime,libstdc++.so.6)')
+
 test-sql: all $(call environment,test)
-	$(call PYTEST,test)
+	$(SANITIZED_HOST) WASTE_BUILD=$(BUILD) $(call python,test) -m pytest $(PYTEST_FLAGS)
 
 oracle: all $(call environment,oracle)
-	$(call PYTEST,oracle) tests/oracle
+	PYTHONPATH=tests $(call python,oracle) -m oracle.write_goldens
+	WASTE_BUILD=$(BUILD) $(call python,oracle) -m pytest $(PYTEST_FLAGS) \
+	    tests/test_families.py $(wildcard tests/oracle/test_*.py)
 
-lint: $(call environment,lint)
-	clang-format --dry-run --Werror $(C_FILES)
+lint: lint-tools
+	@$(MAKE) $(SUBMAKE_FLAGS) --keep-going lint-python lint-c
+
+lint-tools: setup
+	@$(PACKAGES) install lint
+
+lint-python: $(call environment,lint)
 	$(call python,lint) -m ruff format --check
 	$(call python,lint) -m ruff check
 	$(call python,lint) -m mypy
 
-format: $(call environment,lint)
-	clang-format -i $(C_FILES)
+# A file is checked again when its object changes, which covers the headers that it includes.
+TIDIED := $(patsubst %.c,$(BUILD)/%.tidied,$(ENGINE_SOURCES) $(call sources,ext ext/*))
+$(BUILD)/%.tidied: %.c $(BUILD)/%.o .clang-tidy
+	clang-tidy --quiet $< -- $(filter-out -MMD -MP,$(ALL_CFLAGS))
+	@touch $@
+
+lint-c: $(TIDIED)
+	@clang-format --dry-run --Werror $(C_FILES)
+
+format: lint-tools $(call environment,lint)
+	@clang-format -i $(C_FILES)
 	$(call python,lint) -m ruff check --fix-only --quiet
 	$(call python,lint) -m ruff format
+
+coverage: $(call environment,lint)
+	@mkdir -p build/coverage && find build/coverage -name '*.gcda' -delete
+	$(MAKE) test BUILD=build/coverage LDFLAGS=--coverage \
+	    CFLAGS='-O1 -g --coverage -fprofile-update=atomic'
+	$(call python,lint) -m gcovr --filter engine/ --filter ext/ --txt - \
+	    --html-single-page --html-details build/coverage/index.html build/coverage

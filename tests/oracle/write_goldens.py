@@ -1,6 +1,6 @@
-"""Runs each tiny checkpoint through its oracle: `python -m oracle.write_goldens FOLDER`."""
+"""Runs each tiny checkpoint through its oracle, and stores the logits."""
 
-import sys
+import tempfile
 from pathlib import Path
 
 from oracle import reference
@@ -19,6 +19,6 @@ def golden(name: str, folder: Path) -> Tensor:
 
 
 if __name__ == "__main__":
-    shelf = Path(sys.argv[1])
-    goldens = {name: golden(name, tiny_model(shelf, name)) for name in CHECKPOINTS}
+    with tempfile.TemporaryDirectory() as shelf:
+        goldens = {name: golden(name, tiny_model(Path(shelf), name)) for name in CHECKPOINTS}
     write_safetensors(GOLDENS, goldens)
