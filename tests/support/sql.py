@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("WASTE_BUILD", "build")
 EXTENSION = BUILD / "waste0"
 SHARED = ROOT.parent / "shared"
+SANITIZED = "libasan" in os.environ.get("LD_PRELOAD", "")
 
 
 class Database(apsw.Connection):
