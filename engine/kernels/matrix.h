@@ -17,11 +17,6 @@ typedef enum {
     FORMAT_MXFP4,  // an exponent byte for each 32 columns of a row
     // Stored in blocks of 64 rows, with an f16 scale for each row.
     FORMAT_VQ,
-    // Made by the kernels from the formats above, for matrices that stay in memory.
-    FORMAT_PACKED_Q8,
-    FORMAT_PACKED_Q4,
-    FORMAT_PACKED_BF16,
-    FORMAT_PACKED_F32,
 } matrix_format;
 
 typedef struct {
@@ -45,6 +40,7 @@ typedef struct {
     matrix_layout layout;
     const uint8_t *values, *scales;
     const codebooks *books;  // FORMAT_VQ only
+    bool packed;             // rearranged by a kernel set, for that set alone
 } matrix;
 
 // The layout of a stored matrix with no gaps between its rows. `group` and `group_rows` matter
@@ -55,6 +51,9 @@ matrix_layout layout_of_vq(const vq_spec *spec, int rows, int columns);
 // From the first byte of the values, or of the scales, to the last.
 int64_t layout_value_bytes(const matrix_layout *layout);
 int64_t layout_scale_bytes(const matrix_layout *layout);
+
+// The part of a stored matrix, or of a packed one from a multiple of 64, that starts at a row.
+matrix matrix_rows(const matrix *m, int first, int count);
 
 // The reference decoder of every stored format: `count` weights of a row, from column `first`.
 void matrix_read_row(const matrix *m, int row, int first, int count, float *weights);
