@@ -3,8 +3,45 @@
 #pragma once
 
 #include "kernels/activation.h"
-#include "kernels/matrix.h"
+#include "kernels/tile.h"
 #include "waste.h"
+
+// The tokens that a matrix multiplies. With `groups`, which must be quantized to the matrix's
+// tile_span(), the product is in integers; without, in floats.
+typedef struct {
+    const float *floats;            // [token][stride]
+    const quantized_group *groups;  // [column / TILE_COLUMNS][group_stride]
+    size_t stride, group_stride;
+    const int *chosen;  // which tokens, or NULL for the first `count`
+    int count;
+} operand;
+
+// One head's inputs to the delta rule, for `count` tokens in order. Each is [token][stride].
+typedef struct {
+    const float *queries, *keys, *decays, *values;
+    const float *betas;  // [token]
+    float *outputs;
+    size_t stride;  // at least the widths, rounded up to 64
+    int count, key_width, value_width;
+} delta_tokens;
+
+enum { ATTENTION_BLOCK = 64, ATTENTION_QUERIES = 48, ATTENTION_WIDTH = 1024 };
+
+// The keys and values of one head, in blocks of ATTENTION_BLOCK positions. Up to 63 floats past
+// the last value are read, to no effect.
+typedef struct {
+    float *const *blocks;  // position p is in blocks[p / ATTENTION_BLOCK]
+    size_t key_offset, value_offset, stride;
+    int key_width, value_width;
+    float scale;
+} attention_memory;
+
+typedef struct {
+    const float *query;
+    float *output;   // may be the query
+    int first, end;  // the positions that it sees
+    float sink;      // one more score, with no value; −∞ for none
+} attention_query;
 
 // Gumbel-max sampling: the winner has the largest logit / temperature + noise(seed, id), and the
 // lowest id among equals.
@@ -21,13 +58,50 @@ typedef struct {
 
 typedef struct {
     const char *name;
+
+    // Writes one token's groups at groups[0], groups[group_stride], …
+    void (*quantize)(const float *x, int columns, int span, quantized_group *groups,
+                     size_t group_stride);
+    // out[token][row] = ⟨row, token⟩
+    void (*multiply)(const matrix *m, const operand *x, float *out, size_t out_stride);
+    // out[token][column] = Σ x[token][row] · m[row][column], in floats
+    void (*multiply_transposed)(const matrix *m, const operand *x, float *out, size_t out_stride);
+    // Rearranges a stored matrix into one of packed_layout().
+    void (*pack)(const matrix *stored, uint8_t *values, uint8_t *scales);
+
+    // Runs the recurrence from state `before`, which may be `after`. A state is private to the set,
+    // starts as zeros and has key_width · (value_width rounded up to 64) floats.
+    void (*delta_rule)(const delta_tokens *tokens, const float *before, float *after);
+    // out = silu(Σ taps[j] ⊙ inputs[j]), with taps[j] at j · tap_stride
+    void (*convolve)(const float *const *inputs, const float *taps, size_t tap_stride,
+                     int tap_count, int count, float *out);
+    // out = exp(floor · σ(rate · z)), or exp(−rate · softplus(z)) at floor 0, for z = x + bias
+    void (*decay)(const float *x, const float *bias, float rate, float floor, int count,
+                  float *out);
+    // Softmax attention for at most ATTENTION_QUERIES queries.
+    void (*attend)(const attention_memory *memory, const attention_query *queries, int count);
+
+    // In these, `out` may be an input.
+    float (*dot)(const float *a, const float *b, int count);
+    float (*largest)(const float *x, int count);
+    // out = factor · x ⊙ gain; `gain` may be NULL
+    void (*scale)(const float *x, const float *gain, float factor, int count, float *out);
+    // out += factor · x
+    void (*add_scaled)(const float *x, float factor, int count, float *out);
+    // out = σ(gate) ⊙ x; `x` may be NULL, for ones
+    void (*sigmoid_gate)(const float *gate, const float *x, int count, float *out);
+    void (*activate)(const activation *act, const float *gate, const float *up, int count,
+                     float *out);
+    // The tanh form of GELU.
+    void (*gelu)(const float *x, int count, float *out);
+    // out[i] = exp((x[i] − shift) · scale); returns their sum.
+    float (*exponentials)(const float *x, int count, float shift, float scale, float *out);
     // Picks among ids first … first + count − 1, whose logits start at logits[0].
     // `first` is a multiple of 64.
     pick_result (*pick)(const pick_rule *rule, const float *logits, int first, int count);
-    float (*largest)(const float *x, int count);
-    // out[i] = exp((x[i] − shift) · scale); returns their sum. `out` may be `x`.
-    float (*exponentials)(const float *x, int count, float shift, float scale, float *out);
 } kernel_set;
 
 // The fastest set that this CPU runs, or the one that WASTE_KERNELS names.
 const kernel_set *kernels_choose(waste_error *error);
+// Every set that this CPU runs, fastest first, and then NULL.
+const kernel_set *kernels_available(int index);

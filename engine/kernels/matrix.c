@@ -58,8 +58,9 @@ matrix matrix_rows(const matrix *m, int first, int count) {
     matrix part = *m;
     part.layout.rows = count;
     part.values += first * m->layout.stride;
-    if (m->layout.scale_stride)
-        part.scales += first / m->layout.group_rows * m->layout.scale_stride;
+    if (!m->layout.scale_stride) return part;
+    part.scales += (m->row_in_group + first) / m->layout.group_rows * m->layout.scale_stride;
+    part.row_in_group = (m->row_in_group + first) % m->layout.group_rows;
     return part;
 }
 
@@ -72,6 +73,16 @@ int tile_span(const matrix *m) {
     case FORMAT_VQ: return m->books->spec.dimension == VQ_DIMENSION ? TILE_COLUMNS : 0;
     default: return 0;
     }
+}
+
+bool packed_layout(const matrix_layout *stored, matrix_layout *packed) {
+    bool is_float = stored->format <= FORMAT_BF16;
+    bool is_grouped = stored->format >= FORMAT_Q8 && stored->format <= FORMAT_Q3;
+    if (!is_float && !(is_grouped && stored->group == TILE_COLUMNS)) return false;
+    *packed = layout_of(stored->format, stored->rows, stored->columns, stored->group, 1);
+    // Q3 drops the spare byte that ends its rows.
+    packed->stride = is_float ? ROUND_UP(packed->stride, 4) : packed->stride / 4 * 4;
+    return true;
 }
 
 static float float_of_bits(uint32_t bits) {
@@ -125,7 +136,7 @@ static float value_at(matrix_format format, const uint8_t *row, int column) {
 
 static float scale_at(const matrix *m, int row, int group) {
     if (!m->layout.scale_stride) return 1;
-    const uint8_t *scales = m->scales + row / m->layout.group_rows * m->layout.scale_stride;
+    const uint8_t *scales = matrix_rows(m, row, 1).scales;
     if (m->layout.format == FORMAT_FP8) return f32_at(scales, group);
     if (m->layout.format == FORMAT_MXFP4) return ldexpf(1, scales[group] - 127);
     return half_to_float(u16_at(scales, group));

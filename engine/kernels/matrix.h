@@ -40,6 +40,7 @@ typedef struct {
     matrix_layout layout;
     const uint8_t *values, *scales;
     const codebooks *books;  // FORMAT_VQ only
+    int row_in_group;        // of the first row, within the `group_rows` that share its scales
     bool packed;             // rearranged by a kernel set, for that set alone
 } matrix;
 
@@ -52,7 +53,7 @@ matrix_layout layout_of_vq(const vq_spec *spec, int rows, int columns);
 int64_t layout_value_bytes(const matrix_layout *layout);
 int64_t layout_scale_bytes(const matrix_layout *layout);
 
-// The part of a stored matrix, or of a packed one from a multiple of 64, that starts at a row.
+// A range of rows. In a packed or a VQ matrix, `first` is a multiple of 64.
 matrix matrix_rows(const matrix *m, int first, int count);
 
 // The reference decoder of every stored format: `count` weights of a row, from column `first`.

@@ -21,3 +21,8 @@ typedef struct {
 
 // The columns that share a scale in the matrix's integer tiles, or 0 if it has only float tiles.
 int tile_span(const matrix *m);
+
+// Packing turns each block of TILE_ROWS rows on its side, so that a vector holds the same 4 bytes,
+// or the same scale, of consecutive rows. This gives the layout after it, whose last block is
+// whole in memory, or false for a format that is always multiplied as stored.
+bool packed_layout(const matrix_layout *stored, matrix_layout *packed);

@@ -1,0 +1,6 @@
+// The kernel sets. Each supplies a few primitives and then includes shared/set.h.
+#pragma once
+
+#include "kernels/kernels.h"
+
+extern const kernel_set portable_kernels, avx2_kernels, avx512_kernels, avx512vbmi_kernels;

@@ -1,0 +1,119 @@
+// Matrix products: each tile is decoded once and then shared by a run of tokens.
+#pragma once
+
+#include "kernels/shared/panels.h"
+
+// Enough that decoding costs little, and few enough that their sums stay in cache.
+enum { RUN_TOKENS = 43 * 6 };
+
+typedef struct {
+    const operand *x;
+    int first, count;
+    _Alignas(64) float sums[RUN_TOKENS * TILE_ROWS];
+} token_run;
+
+KERNEL_INLINE size_t token_at(const token_run *run, int t) {
+    return run->x->chosen ? run->x->chosen[run->first + t] : run->first + t;
+}
+
+// The weights that come next, asked for a little at a time while this tile is multiplied.
+typedef struct {
+    const uint8_t *next;
+    int lines_per_turn;
+} prefetcher;
+
+KERNEL_INLINE prefetcher prefetch_after(const matrix *block, int column, int tokens) {
+    if (!block->packed && block->layout.format != FORMAT_VQ) return (prefetcher){0};
+    int bits =
+        block->packed ? bits_per_weight(block->layout.format) : vq_index_bytes(&block->books->spec);
+    int tile_bytes = TILE_ROWS * TILE_COLUMNS / 8 * bits, turns = DIVIDE_UP(tokens, MICRO_TOKENS);
+    const uint8_t *tile = block->values + (size_t)(column / TILE_COLUMNS) * tile_bytes;
+    return (prefetcher){tile + tile_bytes, DIVIDE_UP(tile_bytes / 64, turns)};
+}
+
+KERNEL_INLINE void prefetch_some(prefetcher *ahead) {
+    for (int i = 0; i < ahead->lines_per_turn; i++, ahead->next += 64)
+        __builtin_prefetch(ahead->next, 0, 2);
+}
+
+static void multiply_integer_block(const matrix *block, token_run *run) {
+    integer_tile tile;
+    int span = tile_span(block);
+    const quantized_group *groups = run->x->groups;
+    for (int column = 0; column < block->layout.columns; column += TILE_COLUMNS) {
+        prefetcher ahead = prefetch_after(block, column, run->count);
+        decode_integer_tile(block, column, BYTE_BIAS == 0 || run->count <= MICRO_TOKENS, &tile);
+        for (int first = 0; first < run->count; first += MICRO_TOKENS) {
+            int tokens = MIN(MICRO_TOKENS, run->count - first);
+            const quantized_group *x[MICRO_TOKENS];
+            for (int t = 0; t < tokens; t++) x[t] = groups + token_at(run, first + t);
+            prefetch_some(&ahead);
+            multiply_integer_tile(&tile, span, x, tokens, run->sums + first * TILE_ROWS);
+        }
+        groups += run->x->group_stride;
+    }
+}
+
+static void multiply_float_block(const matrix *block, token_run *run) {
+    float_tile tile;
+    for (int column = 0; column < block->layout.columns; column += TILE_COLUMNS) {
+        prefetcher ahead = prefetch_after(block, column, run->count);
+        decode_float_tile(block, column, run->count <= 2 * MICRO_TOKENS, &tile);
+        int depth = MIN(TILE_COLUMNS, block->layout.columns - column);
+        float_lines lines = {tile.lines, TILE_ROWS, depth, tile.pairs};
+        for (int first = 0; first < run->count; first += MICRO_TOKENS) {
+            int tokens = MIN(MICRO_TOKENS, run->count - first);
+            const float *x[MICRO_TOKENS];
+            for (int t = 0; t < tokens; t++)
+                x[t] = run->x->floats + token_at(run, first + t) * run->x->stride + column;
+            prefetch_some(&ahead);
+            multiply_float_lines(&lines, x, tokens, run->sums + first * TILE_ROWS, TILE_ROWS);
+        }
+    }
+}
+
+static void start_run(token_run *run, const operand *x, int first) {
+    run->x = x;
+    run->first = first;
+    run->count = MIN(RUN_TOKENS, x->count - first);
+    memset(run->sums, 0, (size_t)run->count * TILE_ROWS * sizeof *run->sums);
+}
+
+static void finish_run(const token_run *run, int width, float *out, size_t out_stride) {
+    for (int t = 0; t < run->count; t++)
+        EACH_VECTOR (i, width)
+            PUT(out + (run->first + t) * out_stride, i, load(run->sums + t * TILE_ROWS + i));
+}
+
+static void multiply(const matrix *m, const operand *x, float *out, size_t out_stride) {
+    token_run run;
+    for (int first = 0; first < x->count; first += RUN_TOKENS)
+        for (int row = 0; row < m->layout.rows; row += TILE_ROWS) {
+            matrix block = matrix_rows(m, row, MIN(TILE_ROWS, m->layout.rows - row));
+            start_run(&run, x, first);
+            (x->groups ? multiply_integer_block : multiply_float_block)(&block, &run);
+            finish_run(&run, block.layout.rows, out + row, out_stride);
+        }
+}
+
+// A tile turned back on its side is a tile of the transposed matrix. `x` has no `chosen`.
+static void multiply_transposed(const matrix *m, const operand *x, float *out, size_t out_stride) {
+    token_run run;
+    float_tile tile;
+    line turned[TILE_ROWS];
+    for (int first = 0; first < x->count; first += RUN_TOKENS)
+        for (int column = 0; column < m->layout.columns; column += TILE_ROWS) {
+            int width = MIN(TILE_ROWS, m->layout.columns - column), half = column % TILE_COLUMNS;
+            start_run(&run, x, first);
+            for (int row = 0; row < m->layout.rows; row += TILE_ROWS) {
+                matrix block = matrix_rows(m, row, MIN(TILE_ROWS, m->layout.rows - row));
+                decode_float_tile(&block, column - half, false, &tile);
+                turn_rows((const uint8_t *)(tile.lines + half), sizeof(line), width, sizeof(line),
+                          false, turned);
+                multiply_floats(&(float_lines){turned, TILE_ROWS, block.layout.rows, false},
+                                x->floats + first * x->stride + row, x->stride, run.count, run.sums,
+                                TILE_ROWS);
+            }
+            finish_run(&run, width, out + column, out_stride);
+        }
+}

@@ -1,0 +1,14 @@
+// Every kernel, written once over the primitives of the set that includes this.
+#pragma once
+
+#include "kernels/shared/attention.h"
+#include "kernels/shared/delta.h"
+#include "kernels/shared/multiply.h"
+#include "kernels/shared/pick.h"
+
+#define SHARED_KERNELS                                                                             \
+    .quantize = quantize, .multiply = multiply, .multiply_transposed = multiply_transposed,        \
+    .pack = pack, .delta_rule = delta_rule, .convolve = convolve, .decay = decay,                  \
+    .attend = attend, .dot = dot, .largest = largest, .scale = scale, .add_scaled = add_scaled,    \
+    .sigmoid_gate = sigmoid_gate, .activate = activate, .gelu = gelu,                              \
+    .exponentials = exponentials, .pick = pick
