@@ -32,9 +32,12 @@ typedef struct {
     size_t stable;        // how many leading ids the conversation's next turn will repeat
 } prompt_tokens;
 
+// Both fill `prompt`, which is to be freed even after a failure. A malformed message is
+// WASTE_INVALID, and what the format cannot express is WASTE_UNSUPPORTED.
 bool chat_render(const chat_format *chat, const conversation *talk, prompt_tokens *prompt,
                  waste_error *error);
 // Plain text with no format around it but the start token that the model's tokenizer adds, if any.
+// Images go where the text has <|kimi_image_placeholder|>, or else first.
 bool chat_render_raw(const chat_format *chat, waste_bytes text, const chat_image *images,
                      size_t image_count, prompt_tokens *prompt, waste_error *error);
 void prompt_tokens_free(prompt_tokens *prompt);

@@ -12,7 +12,8 @@ void reply_free(reply_parser *reply);
 
 // Returns false when the token ends the reply: an end token, or one that completes a stop string.
 bool reply_push(reply_parser *reply, int32_t id);
-// Releases what was held back. Fails only if memory ran out at some point.
+// Releases what was held back, but for a character that the last token left unfinished.
+// Fails only if memory ran out at some point.
 bool reply_finish(reply_parser *reply, waste_error *error);
 
 // What is certain so far: valid UTF-8 that later tokens only add to. The address may change.
