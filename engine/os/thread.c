@@ -24,16 +24,11 @@ static bool process_affinity(cpu_set_t *cpus) {
     return sched_getaffinity(getpid(), sizeof *cpus, cpus) == 0;
 }
 
-static void unpin(void) {
-    cpu_set_t cpus;
-    if (process_affinity(&cpus)) sched_setaffinity(0, sizeof cpus, &cpus);
-}
-
 void thread_pin(int cpu) {
     cpu_set_t cpus;
     CPU_ZERO(&cpus);
-    CPU_SET(cpu, &cpus);
-    sched_setaffinity(0, sizeof cpus, &cpus);
+    if (cpu >= 0) CPU_SET(cpu, &cpus);
+    if (cpu >= 0 || process_affinity(&cpus)) sched_setaffinity(0, sizeof cpus, &cpus);
 }
 
 // Since Linux 6.12 a thread that asks for a short slice preempts a busy one when it wakes, with no
@@ -67,7 +62,6 @@ int cpu_count(void) {
 
 #else
 
-static void unpin(void) {}
 static void shorten_time_slice(void) {}
 
 void thread_pin(int cpu) {
@@ -108,7 +102,7 @@ typedef struct {
 static void *begin_thread(void *argument) {
     thread_job job = *(thread_job *)argument;
     free(argument);
-    unpin();
+    thread_pin(-1);
     if (job.role == THREAD_COMPUTE) fix_float_mode();
     if (job.role == THREAD_IO) shorten_time_slice();
     return job.run(job.argument);

@@ -14,7 +14,8 @@ typedef enum {
 // The thread has a stack of at least 1 MiB and receives none of the host's signals.
 bool thread_start(pthread_t *thread, thread_role role, void *(*run)(void *), void *argument,
                   waste_error *error);
-// Keeps the calling thread on one CPU, where the system allows it.
+// Keeps the calling thread on one CPU, where the system allows it; -1 frees it again.
+// A thread that it starts is not pinned.
 void thread_pin(int cpu);
 
 // The cores worth computing on, within the process's affinity and CPU quota.
