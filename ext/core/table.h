@@ -1,0 +1,29 @@
+// Table-valued functions: each file describes its own, and this speaks to SQLite for all of them.
+#pragma once
+
+#include "core/call.h"
+
+enum { TABLE_MOST_COLUMNS = 24, TABLE_MOST_ARGUMENTS = 4 };
+
+// What the query says about the rows it wants. Both are hints: SQLite filters the rows itself.
+typedef struct {
+    const cell *key;  // only those whose first column equals this, if the table is `keyed`
+    int64_t limit;    // probably no more than this many, or -1
+} table_hints;
+
+typedef struct {
+    const char *name;
+    const char *columns;  // separated by commas
+    const char *arguments[TABLE_MOST_ARGUMENTS];
+    int required;  // how many of the arguments
+    bool keyed;
+
+    // The state starts as zeros and lasts for the statement, in which a join may start it often.
+    size_t state_size;
+    bool (*start)(call *c, void *state, table_hints hints);
+    // Fills a row of NULLs with cells that last until it is next called, or sets `*ended`.
+    bool (*next)(call *c, void *state, cell *row, bool *ended);
+    void (*clear)(void *state);
+} table_spec;
+
+int table_register(connection *owner, const table_spec *spec);

@@ -1,0 +1,46 @@
+#include "core/task.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+
+static int append_json(const char *text, size_t size, void *destination) {
+    buffer_append(destination, text, size);
+    return 0;
+}
+
+// A sum, since the order of the options does not matter. That within a schema does.
+static bool add_digest(call *c, json_t *options, uint64_t *digest) {
+    buffer text = {0};
+    const char *key;
+    json_t *value;
+    bool ok = true;
+    json_object_foreach(options, key, value) {
+        buffer_truncate(&text, 0);
+        buffer_format(&text, "%s:", key);
+        ok = ok &&
+             json_dump_callback(value, append_json, &text, JSON_ENCODE_ANY | JSON_COMPACT) == 0;
+        *digest += hash_bytes(0, text.data, text.size);
+    }
+    ok = ok && !text.failed;
+    buffer_free(&text);
+    return ok || fail_memory(&c->error);
+}
+
+bool task_open(call *c, waste_goal goal, json_t *options, task *result) {
+    *result = (task){0};
+    open_model *model = model_from_options(c, options);
+    if (!model || !options_take_count(c, options, "batch", &result->batch)) return false;
+    result->digest = model->digest;
+    char *text = add_digest(c, options, &result->digest) ? options_text(c, options) : NULL;
+    if (text) result->engine = waste_task_new(model->engine, goal, text, &c->error);
+    free(text);
+    if (result->engine) result->model = model_retain(model);
+    return result->engine != NULL;
+}
+
+void task_close(task *t) {
+    waste_task_free(t->engine);
+    model_release(t->model);
+    *t = (task){0};
+}

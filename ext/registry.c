@@ -1,0 +1,65 @@
+#include "registry.h"
+
+#include "base/numbers.h"
+#include "core/connection.h"
+#include "waste_sqlite.h"
+
+// One of: a scalar function, a table-valued function, or a virtual table with a module of its own,
+// whose client data is the connection.
+typedef struct {
+    const function_spec *function;
+    const table_spec *table;
+    const sqlite3_module *module;
+    const char *module_name;
+} entry;
+
+static const entry ENTRIES[] = {
+    {.function = &attach_function},
+    {.function = &classify_function},
+    {.function = &config_function},
+    {.function = &detach_function},
+    {.function = &detokenize_function},
+    {.function = &extract_function},
+    {.function = &generate_function},
+    {.function = &logits_function},
+    {.function = &perplexity_function},
+    {.function = &plan_function},
+    {.function = &save_hot_experts_function},
+    {.function = &score_function},
+    {.function = &tokenize_function},
+    {.function = &version_function},
+    {.table = &eval_table},
+    {.table = &stats_table},
+    {.table = &stream_table},
+};
+
+const char *registry_name(size_t index) {
+    if (index >= COUNT_OF(ENTRIES)) return NULL;
+    const entry *e = &ENTRIES[index];
+    if (e->function) return e->function->name;
+    return e->table ? e->table->name : e->module_name;
+}
+
+static int register_entry(connection *owner, const entry *e) {
+    if (e->function) return function_register(owner, e->function);
+    if (e->table) return table_register(owner, e->table);
+    return sqlite3_create_module_v2(owner->db, e->module_name, e->module, connection_retain(owner),
+                                    connection_release);
+}
+
+__attribute__((visibility("default"))) int sqlite3_waste_init(sqlite3 *db, char **message,
+                                                              const sqlite3_api_routines *api) {
+    if (!api) return SQLITE_MISUSE;
+    const char *problem;
+    connection *owner = connection_new(db, api, &problem);
+    if (!owner) {
+        *message = api->mprintf("%s", problem);
+        return SQLITE_ERROR;
+    }
+    int code = SQLITE_OK;
+    for (size_t i = 0; code == SQLITE_OK && i < COUNT_OF(ENTRIES); i++)
+        code = register_entry(owner, &ENTRIES[i]);
+    if (code != SQLITE_OK) *message = sqlite3_mprintf("%s", sqlite3_errmsg(db));
+    connection_release(owner);
+    return code;
+}
