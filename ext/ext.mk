@@ -16,7 +16,7 @@ $(BUILD)/migrations.inc: $(MIGRATIONS) sql
 $(BUILD)/ext/core/schema.o: $(BUILD)/migrations.inc
 
 $(BUILD)/waste.o: $(ENGINE_OBJECTS) $(EXT_OBJECTS)
-	$(CC) -r -nostdlib -Wl,--wrap=stdin $^ $(LDFLAGS) $(filter-out -lm,$(LIBRARIES)) -o $@
+	$(CC) -r -nostdlib $^ $(LDFLAGS) $(filter-out -lm,$(LIBRARIES)) -o $@
 	$(OBJCOPY) --wildcard -G 'waste_*' -G sqlite3_waste_init $@
 
 # Never unloaded: the budget and the models belong to the process, not to one connection.
