@@ -13,12 +13,14 @@ typedef struct {
     const char *module_name;
 } entry;
 
+// clang-format off
 static const entry ENTRIES[] = {
     {.function = &attach_function},
     {.function = &classify_function},
     {.function = &config_function},
     {.function = &detach_function},
     {.function = &detokenize_function},
+    {.function = &enrich_function},
     {.function = &extract_function},
     {.function = &generate_function},
     {.function = &logits_function},
@@ -29,9 +31,11 @@ static const entry ENTRIES[] = {
     {.function = &tokenize_function},
     {.function = &version_function},
     {.table = &eval_table},
+    {.table = &map_table},
     {.table = &stats_table},
     {.table = &stream_table},
 };
+// clang-format on
 
 const char *registry_name(size_t index) {
     if (index >= COUNT_OF(ENTRIES)) return NULL;

@@ -10,6 +10,7 @@ extern const function_spec classify_function;
 extern const function_spec config_function;
 extern const function_spec detach_function;
 extern const function_spec detokenize_function;
+extern const function_spec enrich_function;
 extern const function_spec extract_function;
 extern const function_spec generate_function;
 extern const function_spec logits_function;
@@ -21,6 +22,7 @@ extern const function_spec tokenize_function;
 extern const function_spec version_function;
 
 extern const table_spec eval_table;
+extern const table_spec map_table;
 extern const table_spec stats_table;
 extern const table_spec stream_table;
 

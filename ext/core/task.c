@@ -39,6 +39,13 @@ bool task_open(call *c, waste_goal goal, json_t *options, task *result) {
     return result->engine != NULL;
 }
 
+bool task_open_text(call *c, cell options, task *result) {
+    json_t *parsed = options_parse(c, options);
+    bool ok = parsed && task_open(c, WASTE_GENERATE, parsed, result);
+    json_decref(parsed);
+    return ok;
+}
+
 void task_close(task *t) {
     waste_task_free(t->engine);
     model_release(t->model);

@@ -12,5 +12,7 @@ typedef struct {
 
 // Takes `model` and `batch` out of the options and gives the rest to the engine.
 bool task_open(call *c, waste_goal goal, json_t *options, task *result);
+// The same, from the text of the options, for generating.
+bool task_open_text(call *c, cell options, task *result);
 // Accepts {0}.
 void task_close(task *t);
