@@ -24,6 +24,8 @@ build/venv/%/ready: pyproject.toml
 
 TEST_MODELS := build/models/tiny
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
+# Programs that the Python tests run, to reach what SQL does not show.
+PROBES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_probe.c))
 C_FILES := $(shell find engine ext tests -name '*.[ch]')
 
 $(TEST_MODELS): $(wildcard tests/support/*.py tests/support/*/*.py) | $(call environment,test)
@@ -32,7 +34,7 @@ $(TEST_MODELS): $(wildcard tests/support/*.py tests/support/*/*.py) | $(call env
 	@mv $@.partial $@
 
 test: setup
-	@$(MAKE) $(SUBMAKE_FLAGS) all $(UNIT_TESTS) $(TEST_MODELS)
+	@$(MAKE) $(SUBMAKE_FLAGS) all $(UNIT_TESTS) $(PROBES) $(TEST_MODELS)
 	@$(MAKE) --no-print-directory -j1 test-c test-sql
 
 test-c: $(UNIT_TESTS) $(TEST_MODELS)
@@ -47,10 +49,10 @@ runtime = $(shell $(CC) -print-file-name=$(1))
 SANITIZED_HOST = $(if $(findstring address,$(SANITIZE)),ASAN_OPTIONS=detect_leaks=0 \
 	LD_PRELOAD='$(call runtime,libasan.so) $(call runtime,libstdc++.so.6)')
 
-test-sql: all $(call environment,test)
+test-sql: all $(PROBES) $(call environment,test)
 	$(SANITIZED_HOST) WASTE_BUILD=$(BUILD) $(call python,test) -m pytest $(PYTEST_FLAGS)
 
-oracle: all $(call environment,oracle)
+oracle: all $(PROBES) $(call environment,oracle)
 	PYTHONPATH=tests $(call python,oracle) -m oracle.write_goldens
 	WASTE_BUILD=$(BUILD) $(call python,oracle) -m pytest $(PYTEST_FLAGS) \
 	    tests/test_families.py $(wildcard tests/oracle/test_*.py)
