@@ -8,7 +8,7 @@
 typedef struct vision_blueprint vision_blueprint;
 
 // Fails with WASTE_UNSUPPORTED for a model that takes no images.
-vision_blueprint *vision_blueprint_new(const waste_manifest *manifest, const blueprint *design,
+vision_blueprint *vision_blueprint_new(const waste_manifest *manifest, const blueprint *text,
                                        waste_error *error);
 void vision_blueprint_free(vision_blueprint *design);
 
