@@ -1,0 +1,244 @@
+#include "run/scheduler.h"
+
+#include "run/budget.h"
+#include "run/step.h"
+#include "store/manifest.h"
+
+// Blocks are recycled across a pause this short, as between the rows of a plain SELECT.
+static const double LINGER_SECONDS = 1;
+// How long a job waits for callers to free the states that stand in its way.
+static const double PATIENCE_SECONDS = 10;
+// While interactive jobs run, steps that include background ones get this share of the time.
+static const double BACKGROUND_SHARE = 0.25;
+
+typedef struct {
+    waste_model *model;
+    bool files_checked;  // in this burst of work
+    bool just_loaded;
+    double background_due;
+    double patience_ends;  // 0 unless the first job is short of memory
+} scheduler;
+
+static void fail_job(job *j, const waste_error *error) {
+    answer_fail(j, error);
+    job_publish(j);
+}
+
+static void fail_all(waste_model *model, const waste_error *error) {
+    while (model->first) fail_job(model->first, error);
+}
+
+static bool is_abandoned(void *context) {
+    return atomic_load(&((waste_model *)context)->abandoned);
+}
+
+// The lock is dropped between these two.
+static double begin_work(waste_model *model) {
+    atomic_store(&model->abandoned, false);
+    model->stepping = true;
+    process_leave();
+    return clock_seconds();
+}
+
+static double end_work(waste_model *model, double started) {
+    double seconds = clock_seconds() - started;
+    pthread_mutex_lock(&process.lock);
+    model->stepping = false;
+    return seconds;
+}
+
+static bool open_network(waste_model *model, waste_error *error) {
+    network_settings settings = {
+        .kernels = model->kernels,
+        .trunk_limit = model->plan.trunk,
+        .step_tokens = model->plan.step_tokens,
+        .exact = model->settings.exact,
+        .verify = model->settings.verify,
+        .lookahead = model->settings.lookahead,
+        .cancelled = is_abandoned,
+        .context = model,
+    };
+    if (!(model->step = step_new(model))) return fail_memory(error);
+    model->net = network_open(model->design, model->files, model->team->workers, &settings, error);
+    return model->net;
+}
+
+static void load(scheduler *self) {
+    waste_model *model = self->model;
+    waste_error error;
+    model->loaded = true;
+    bool ok = (model->team = crew_join(&error));
+    if (ok) {
+        double started = begin_work(model);
+        ok = open_network(model, &error);
+        model->stats.load_seconds += end_work(model, started);
+    }
+    self->just_loaded = ok;
+    if (ok) {
+        thread_pin(model->team->first_cpu);
+        if (!model->hot) model->hot = manifest_usage(model->manifest, &model->hot_count);
+        return;
+    }
+    model_unload(model);
+    if (error.status != WASTE_CANCELLED) fail_all(model, &error);
+}
+
+static bool compute(waste_model *model, double *output_seconds, waste_error *error) {
+    const float *hidden;
+    if (!network_step(model->net, model->step->items, model->step->count, &hidden, error))
+        return false;
+    double started = clock_seconds();
+    bool ok = outputs_take(model, hidden, error);
+    *output_seconds = clock_seconds() - started;
+    return ok;
+}
+
+static void run_step(scheduler *self) {
+    waste_model *model = self->model;
+    bool has_background = model->step->parts[model->step->count - 1].owner->background;
+    if (self->just_loaded && model->hot_count)
+        network_warm(model->net, model->hot, model->hot_count);
+    self->just_loaded = false;
+
+    waste_error error;
+    double output_seconds = 0, started = begin_work(model);
+    bool ok = compute(model, &output_seconds, &error);
+    // A file that has changed explains a failed read better than the read does.
+    if (!ok && error.status != WASTE_CANCELLED) files_check(model->files, &error);
+    double seconds = end_work(model, started), head_before = model->stats.head_seconds;
+
+    model_read_counters(model);
+    model->stats.busy_seconds += seconds;
+    output_seconds -= model->stats.head_seconds - head_before;
+    if (output_seconds > 0) model->stats.sampling_seconds += output_seconds;
+    if (has_background) self->background_due = started + seconds / BACKGROUND_SHARE;
+    step_settle(model, ok ? NULL : &error);
+}
+
+static void await_memory(double deadline) {
+    condition_wait_until(&process.memory_moved, &process.lock, deadline);
+}
+
+// The reserve would hold the first job, so callers must be holding part of it in states.
+static void await_states(scheduler *self) {
+    waste_model *model = self->model;
+    if (!self->patience_ends) self->patience_ends = clock_seconds() + PATIENCE_SECONDS;
+    if (clock_seconds() < self->patience_ends) {
+        await_memory(clock_seconds() + PATIENCE_SECONDS / 100);
+        return;
+    }
+    waste_error error;
+    error_set(&error, WASTE_NO_MEMORY, "the budget leaves %s for states, and callers hold %s",
+              describe_size(model->blocks.limit).text,
+              describe_size(model->blocks.used_bytes).text);
+    fail_job(model->first, &error);
+    self->patience_ends = 0;
+}
+
+static void work_within_allowance(scheduler *self) {
+    waste_model *model = self->model;
+    step_shed(model);
+    if (!model->loaded) {
+        load(self);
+        return;
+    }
+    step_build(model, clock_seconds() >= self->background_due);
+    budget_fill_cache(model, model->step->crowded);
+    if (model->step->count) {
+        self->patience_ends = 0;
+        run_step(self);
+    } else if (model->first) {
+        await_states(self);
+    }
+}
+
+// Holding nothing, so that the models it waits for can have it all.
+static void stand_back(waste_model *model) {
+    model->blocks.limit = model->allowance = 0;
+    step_shed(model);
+}
+
+static void work(scheduler *self) {
+    waste_model *model = self->model;
+    waste_error error;
+    model->blocks.recycling = true;
+    claim_status status = budget_claim(model, &error);
+    if (status == CLAIM_GRANTED) {
+        work_within_allowance(self);
+    } else if (status == CLAIM_REFUSED) {
+        fail_all(model, &error);
+    } else {
+        stand_back(model);
+        if (status == CLAIM_IN_TURN) budget_withdraw(model);
+        model->owes_memory = false;
+        await_memory(clock_seconds() + PATIENCE_SECONDS / 100);
+    }
+}
+
+static void check_files(scheduler *self) {
+    waste_model *model = self->model;
+    waste_error error;
+    process_leave();
+    self->files_checked = files_check(model->files, &error);
+    pthread_mutex_lock(&process.lock);
+    if (!self->files_checked) fail_all(model, &error);
+}
+
+static void rest(scheduler *self) {
+    waste_model *model = self->model;
+    *self = (scheduler){model, .just_loaded = self->just_loaded};
+    budget_withdraw(model);
+    if (!model->blocks.recycling) {
+        pthread_cond_wait(&model->work_posted, &process.lock);
+    } else if (!condition_wait_until(&model->work_posted, &process.lock,
+                                     clock_seconds() + LINGER_SECONDS)) {
+        model->blocks.recycling = false;
+        blocks_trim(&model->blocks, 0);
+    }
+}
+
+static void *run(void *argument) {
+    scheduler self = {.model = argument};
+    pthread_mutex_lock(&process.lock);
+    while (!self.model->closing)
+        (!self.model->first ? rest : self.files_checked ? work : check_files)(&self);
+    budget_withdraw(self.model);
+    process_leave();
+    return NULL;
+}
+
+void scheduler_add(job *j) {
+    waste_model *model = j->model;
+    waste_error error;
+    job_enqueue(j);
+    if (j->ended) {
+        job_publish(j);
+    } else if (model->has_thread ||
+               thread_start(&model->thread, THREAD_COMPUTE, run, model, &error)) {
+        model->has_thread = true;
+        pthread_cond_signal(&model->work_posted);
+    } else {
+        fail_job(j, &error);
+    }
+}
+
+void scheduler_cancel(job *j) {
+    waste_model *model = j->model;
+    bool during_step = j->in_step;
+    if (!during_step) job_publish(j);
+    // A load serves every job in the queue; a step, only its own.
+    bool wanted = !during_step && model->first;
+    for (const job *other = model->first; other && !wanted; other = other->next)
+        wanted = other->in_step && other->watchers;
+    if (!wanted) atomic_store(&model->abandoned, true);
+}
+
+void scheduler_stop(waste_model *model) {
+    if (!model->has_thread) return;
+    model->closing = true;
+    pthread_cond_signal(&model->work_posted);
+    pthread_cond_broadcast(&process.memory_moved);
+    process_leave();
+    pthread_join(model->thread, NULL);
+    pthread_mutex_lock(&process.lock);
+}

@@ -1,0 +1,248 @@
+// Jobs are served strictly in the order of the queue, and one takes memory only from those behind
+// it. The first can therefore always have the whole reserve, and nothing deadlocks.
+#include "run/step.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "run/budget.h"
+#include "run/draft.h"
+#include "run/sharing.h"
+
+step *step_new(const waste_model *model) {
+    size_t tokens = (size_t)model->plan.step_tokens;
+    step *s = calloc(1, sizeof *s);
+    if (!s) return NULL;
+    s->items = calloc(tokens, sizeof *s->items);
+    s->parts = calloc(tokens, sizeof *s->parts);
+    s->outputs = outputs_new(model->design, tokens);
+    if (s->items && s->parts && s->outputs) return s;
+    step_free(s);
+    return NULL;
+}
+
+void step_free(step *s) {
+    if (!s) return;
+    outputs_free(s->outputs);
+    free(s->parts);
+    free(s->items);
+    free(s);
+}
+
+// ---- Finding memory ----
+
+static bool holds_blocks(const job *j) {
+    return j->state.fixed || j->state.page_count;
+}
+
+// Sets aside the last job behind `self` that holds memory; with `only_background`, of those only.
+static bool set_aside_youngest(waste_model *model, const job *self, bool only_background) {
+    for (job *j = model->last; j != self && (j->background || !only_background); j = j->previous)
+        if (holds_blocks(j)) {
+            job_set_aside(j);
+            return true;
+        }
+    return false;
+}
+
+static bool give_up_kept_state(waste_model *model) {
+    for (job *j = model->last; j; j = j->previous)
+        if (j->kept.length) {
+            sequence_clear(&model->blocks, &j->kept);
+            j->keep_state = false;
+            return true;
+        }
+    return false;
+}
+
+static bool free_anything(waste_model *model, const job *self) {
+    return prefixes_evict(&model->prefixes, false) || set_aside_youngest(model, self, false) ||
+           prefixes_evict(&model->prefixes, true) || give_up_kept_state(model);
+}
+
+void step_shed(waste_model *model) {
+    while (model->blocks.used_bytes > model->blocks.limit && free_anything(model, NULL)) {
+    }
+    budget_make_way(model, 0);
+}
+
+// A job that is only starting displaces none of its own kind.
+static bool free_something(waste_model *model, const job *self) {
+    if (model->step->count == 0) return free_anything(model, self);
+    if (prefixes_evict(&model->prefixes, false)) return true;
+    if (self->admitted) return set_aside_youngest(model, self, false);
+    return !self->background && set_aside_youngest(model, self, true);
+}
+
+typedef struct {
+    waste_model *model;
+    step *step;
+    int capacity;      // in tokens
+    int64_t headroom;  // a page for each reply in the step that may yet need one
+    bool closed;       // to jobs not yet admitted, so that none overtakes another
+    bool may_draft;
+} builder;
+
+// Readies a sequence for writing up to `end`. If the system has no memory, the job ends.
+static bool secure(builder *b, job *j, sequence *s, size_t end, bool with_fixed, block **replaced) {
+    block_store *blocks = &b->model->blocks;
+    int64_t margin = j->admitted ? 0 : b->headroom, growth;
+    // Eviction can leave the sequence as the only user of a block, so the growth may fall.
+    while ((growth = sequence_growth(blocks, s, end, with_fixed)) + margin >
+           blocks->limit - blocks->used_bytes)
+        if (!free_something(b->model, j)) return false;
+    if (growth) budget_make_way(b->model, growth);
+    if (sequence_grow(blocks, s, end, with_fixed, replaced)) return true;
+    if (!j->in_step) answer_fail(j, &(waste_error){WASTE_NO_MEMORY, "out of memory"});
+    return false;
+}
+
+// ---- Choosing parts ----
+
+static float *data_of(const block *fixed) {
+    return fixed ? fixed->data : NULL;
+}
+
+static void add_part(builder *b, const step_part *part, const sequence *s, bool with_fixed,
+                     const float *fixed_in, step_item item) {
+    item.position = (int)s->length;
+    item.fixed_in = fixed_in;
+    item.fixed_out = with_fixed ? data_of(s->fixed) : NULL;
+    item.pages = s->page_data;
+    b->step->parts[b->step->count] = *part;
+    b->step->items[b->step->count++] = item;
+    b->step->tokens += item.count;
+    part->owner->in_step = part->owner->admitted = true;
+}
+
+static size_t tokens_left(const builder *b) {
+    return (size_t)MAX(b->capacity - b->step->tokens, 0);
+}
+
+static bool add_label_path(builder *b, job *j, size_t path) {
+    block_store *blocks = &b->model->blocks;
+    size_t length;
+    const int32_t *ids = labels_path(j->task->labels, path, &length);
+    if (b->step->count && length > tokens_left(b)) return false;
+    step_part part = {.owner = j, .branches = true, .path = path};
+    bool with_fixed = !blocks->shape.may_discard;
+    if (!sequence_share(blocks, &j->state, j->state.length, &part.branch) ||
+        !secure(b, j, &part.branch, j->state.length + length, with_fixed, &part.replaced)) {
+        sequence_clear(blocks, &part.branch);
+        return false;
+    }
+    add_part(b, &part, &part.branch, with_fixed, data_of(j->state.fixed),
+             (step_item){.ids = ids, .count = (int)length, .outputs = (int)length});
+    return true;
+}
+
+static bool add_label_paths(builder *b, job *j) {
+    for (size_t path = j->next_path; path < labels_path_count(j->task->labels); path++)
+        if (!add_label_path(b, j, path)) return false;
+    return true;
+}
+
+// Guesses are worth no eviction. A recurrent state cannot be rewound, so the old one is kept.
+static int add_draft(builder *b, job *j) {
+    const block_store *blocks = &b->model->blocks;
+    const model_needs *needs = &b->model->needs;
+    if (!b->may_draft || !j->admitted || j->state.length < j->prompt_length || j->rewound ||
+        blocks->used_bytes + needs->fixed_state + 2 * needs->page > blocks->limit)
+        return 0;
+    return draft_append(j, tokens_left(b) - (job_length(j) - j->state.length));
+}
+
+static bool add_tokens(builder *b, job *j) {
+    block_store *blocks = &b->model->blocks;
+    sequence *s = &j->state;
+    size_t stop = sharing_next_stop(j), end = MIN(job_length(j), s->length + tokens_left(b));
+    if (stop) end = MIN(end, stop);
+    bool whole = end == job_length(j) && end != stop;
+    bool with_fixed = !(whole && blocks->shape.may_discard && answer_is_last_run(j));
+
+    step_part part = {.owner = j, .drafted = whole ? add_draft(b, j) : 0};
+    const float *fixed_in = data_of(s->fixed);
+    block *pinned = part.drafted ? block_share(s->fixed) : NULL;
+    // All its pages are taken at once, or a long prompt might be set aside half done.
+    bool secured = secure(b, j, s, job_length(j), with_fixed, &part.replaced);
+    block_release(blocks, pinned);
+    if (!secured) {
+        draft_remove(j, part.drafted);
+        return false;
+    }
+    end += (size_t)part.drafted;
+    add_part(b, &part, s, with_fixed, fixed_in,
+             (step_item){.ids = job_ids(j) + s->length,
+                         .count = (int)(end - s->length),
+                         .outputs = (int)(end - MIN(end, j->next_output))});
+    if (answer_samples(j) && j->limit > s->page_count * PAGE_POSITIONS + 1)
+        b->headroom += b->model->needs.page;
+    return true;
+}
+
+static void consider(builder *b, job *j) {
+    bool held_blocks = holds_blocks(j);
+    if (b->closed && !j->admitted) return;
+    if (!sharing_prepare(j)) return;
+    bool all_run = j->state.length == job_length(j);
+    if (all_run ? add_label_paths(b, j) : add_tokens(b, j)) return;
+    b->closed = b->step->crowded = true;
+    if (!held_blocks && !j->in_step) job_set_aside(j);
+}
+
+void step_build(waste_model *model, bool with_background) {
+    step *s = model->step;
+    s->count = s->tokens = 0;
+    s->crowded = false;
+    model->prefixes.step++;
+    int64_t chosen = model->settings.step_tokens;
+    builder b = {model, s, (int)MIN(chosen ? chosen : INT32_MAX, model->plan.step_tokens),
+                 .may_draft = draft_pays(model)};
+    for (job *j = model->first, *next; j; j = next) {
+        next = j->next;
+        bool yields = j->background && !with_background && !model->first->background;
+        if (yields || !tokens_left(&b) || (b.closed && !s->count)) {
+            s->crowded = true;
+            break;
+        }
+        consider(&b, j);
+        if (j->ended) job_publish(j);
+    }
+}
+
+// ---- After the step ----
+
+static void advance(waste_model *model, step_part *part, const step_item *item) {
+    job *j = part->owner;
+    size_t start = j->state.length, end = start + (size_t)item->count;
+    j->computed += MIN(end, j->prompt_length) - MIN(start, j->prompt_length);
+    j->rewound = part->confirmed < part->drafted && model->needs.fixed_state;
+    if (!j->rewound) {
+        j->state.length = end - (size_t)(part->drafted - part->confirmed);
+        sharing_save(j, start);
+    } else {  // back to before the draft; the next step runs the confirmed tokens again
+        block *spoilt = j->state.fixed;
+        j->state.fixed = part->replaced;
+        part->replaced = spoilt;
+    }
+}
+
+void step_settle(waste_model *model, const waste_error *failure) {
+    step *s = model->step;
+    for (int i = 0; i < s->count; i++) {
+        step_part *part = &s->parts[i];
+        job *j = part->owner;
+        if (failure)
+            answer_fail(j, failure);
+        else if (!part->branches)
+            advance(model, part, &s->items[i]);
+        block_release(&model->blocks, part->replaced);
+        sequence_clear(&model->blocks, &part->branch);
+        if (i + 1 < s->count && s->parts[i + 1].owner == j) continue;
+        j->in_step = false;
+        model->stats.output_tokens += j->result.output_tokens - j->counted_tokens;
+        j->counted_tokens = j->result.output_tokens;
+        job_publish(j);
+    }
+    s->count = 0;
+}
