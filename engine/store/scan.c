@@ -1,6 +1,7 @@
 // Finds out what a path holds, and explains when that is not a model that can be read.
 #include "store/scan.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -135,8 +136,9 @@ void scan_shape(const fields *entry, waste_tensor *tensor) {
     tensor->rank = valid ? (int)json_array_size(shape) : 0;
     for (int i = 0; i < tensor->rank; i++) {
         const json_t *extent = json_array_get(shape, (size_t)i);
-        tensor->shape[i] = json_integer_value(extent);
-        valid = valid && json_is_integer(extent) && tensor->shape[i] >= 0;
+        double size = json_is_number(extent) ? json_number_value(extent) : -1;
+        valid = valid && size >= 0 && size < 0x1p63 && size == floor(size);
+        tensor->shape[i] = valid ? (int64_t)size : 0;
     }
     if (!valid) fields_fail(entry, WASTE_DAMAGED, "shape must list up to five whole numbers");
 }

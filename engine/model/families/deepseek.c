@@ -33,7 +33,10 @@ static bool is_routed(draft *d) {
 
 const char *bind_sigmoid_routing(draft *d) {
     if (!is_routed(d)) {
-        bind_dense(d);
+        // Transformers saves even Kimi's dense layers under the routed ones' name.
+        bool renamed = layer_has(d, "block_sparse_moe.", "gate_proj.weight");
+        bind_feed_forward(d, renamed ? "block_sparse_moe." : "mlp.",
+                          read_width(d, "intermediate_size"));
         return NULL;
     }
     // Containers use Kimi's names for DeepSeek too.
