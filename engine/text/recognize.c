@@ -17,7 +17,8 @@ span template_between(const chat_format *chat, const char *before, const char *a
     for (span_cut(&rest, before); rest.size; span_cut(&rest, before)) {
         span text = {rest.data, span_find(rest, after)};
         if (text.size == rest.size) break;
-        if (!span_has(text, "{{") && !span_has(text, "}}") && !span_has(text, " + ")) return text;
+        bool code = span_has(text, "{{") || span_has(text, "}}") || span_has(text, "{%");
+        if (!code && !span_has(text, " + ")) return text;
     }
     return span_of("");
 }
@@ -51,7 +52,7 @@ static bool read_template(chat_format *chat, const char *folder, waste_error *er
     buffer file = {0};
     bool ok = side_file_read(folder, "chat_template.jinja", &file, error);
     unescape(&chat->template,
-             file.data ? span_of_buffer(&file) : template_in_settings(chat->settings));
+             file.data ? side_file_text(&file) : template_in_settings(chat->settings));
     buffer_free(&file);
     return ok && (!chat->template.failed || fail_memory(error));
 }

@@ -14,13 +14,18 @@ bool side_file_read(const char *folder, const char *name, buffer *contents, wast
     return ok;
 }
 
+span side_file_text(const buffer *contents) {
+    span text = span_of_buffer(contents);
+    span_skip(&text, "\xEF\xBB\xBF");
+    return text;
+}
+
 bool side_file_json(const char *folder, const char *name, json_t **value, waste_error *error) {
     buffer contents = {0};
     *value = NULL;
     bool ok = side_file_read(folder, name, &contents, error);
     if (ok && contents.data) {
-        span text = span_of_buffer(&contents);
-        span_skip(&text, "\xEF\xBB\xBF");
+        span text = side_file_text(&contents);
         // transformers writes "no length limit" as an integer of 31 digits.
         *value = json_loadb(text.data, text.size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
         if (!*value) *value = json_parse(text.data, text.size, WASTE_DAMAGED, error);  // says why

@@ -5,6 +5,8 @@
 
 // Appends the file, if the folder has it. `contents->data` stays NULL if not.
 bool side_file_read(const char *folder, const char *name, buffer *contents, waste_error *error);
+// What was read, after any byte order mark.
+span side_file_text(const buffer *contents);
 // Gives a JSON file's value, or NULL if the folder lacks it. Every number is a real.
 bool side_file_json(const char *folder, const char *name, json_t **value, waste_error *error);
 

@@ -22,7 +22,7 @@ static bool load(tokenizer *t, const char *folder, waste_error *error) {
         buffer file = {0};
         bool ok = side_file_read(folder, sources[i].name, &file, error);
         if (ok && !file.data) continue;
-        ok = ok && (sources[i].load(t, folder, span_of_buffer(&file), error) ||
+        ok = ok && (sources[i].load(t, folder, side_file_text(&file), error) ||
                     fail_within(error, "%s/%s", folder, sources[i].name));
         buffer_free(&file);
         return ok;

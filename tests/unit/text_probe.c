@@ -3,6 +3,8 @@
 // line.
 //
 //     text_probe FOLDER VOCABULARY_SIZE
+#include <time.h>
+
 #include "check.h"
 #include "text/format.h"
 #include "text/side_file.h"
@@ -12,6 +14,7 @@ enum { MAX_IMAGES = 8 };
 static tokenizer *words;
 static chat_format *chat;
 static waste_error error;
+static clock_t opening;
 
 static json_t *text_value(waste_bytes text) {
     json_t *value = json_stringn(span_of_bytes(text).data, text.size);
@@ -56,6 +59,16 @@ static json_t *encode(const json_t *request) {
     json_t *answer = ok ? id_list(ids.data, ids.size) : NULL;
     buffer_free(&ids);
     return answer;
+}
+
+// The CPU seconds that opening took, and that encoding takes.
+static json_t *measure(const json_t *request) {
+    buffer ids = {0};
+    clock_t start = clock();
+    CHECK(tokenizer_encode(words, bytes_at(request, "text"), false, &ids, &error));
+    buffer_free(&ids);
+    return json_pack("[ff]", (double)opening / CLOCKS_PER_SEC,
+                     (double)(clock() - start) / CLOCKS_PER_SEC);
 }
 
 static json_t *render(const json_t *request) {
@@ -145,8 +158,13 @@ static json_t *answer_to(const json_t *request) {
     static const struct {
         const char *name;
         json_t *(*run)(const json_t *request);
-    } verbs[] = {{"encode", encode}, {"render", render},     {"segments", segments},
-                 {"parse", parse},   {"describe", describe}, {0}};
+    } verbs[] = {{"encode", encode},
+                 {"render", render},
+                 {"segments", segments},
+                 {"parse", parse},
+                 {"describe", describe},
+                 {"measure", measure},
+                 {0}};
     for (int i = 0; chat && verbs[i].name; i++)
         if (span_is(span_member(request, "verb"), verbs[i].name)) return verbs[i].run(request);
     return NULL;
@@ -156,8 +174,10 @@ int main(int count, char **arguments) {
     CHECK(count == 3);
     json_t *config;
     CHECK(side_file_json(arguments[1], "config.json", &config, &error));
+    opening = clock();
     words = tokenizer_open(arguments[1], (int)strtol(arguments[2], NULL, 10), &error);
     chat = words ? chat_open(arguments[1], config, words, &error) : NULL;
+    opening = clock() - opening;
     for (json_t *request;
          (request = json_loadf(stdin, JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, NULL));) {
         json_t *value = answer_to(request);

@@ -86,7 +86,7 @@ static bool read_controls(vocabulary *words, const char *folder, waste_error *er
     return ok || fail_within(error, "%s", name);
 }
 
-// Merging starts from single bytes, and ranks have no gaps.
+// Merging starts from single bytes, and ranks run up to the control tokens without a gap.
 static bool check_whole(const vocabulary *words, waste_error *error) {
     for (int byte = 0; byte < 256; byte++)
         if (words->byte_ids[byte] < 0)
@@ -94,7 +94,7 @@ static bool check_whole(const vocabulary *words, waste_error *error) {
     int32_t gap = 0;
     while (gap < words->size && words->entries[gap].kind == TOKEN_MERGED) gap++;
     for (int32_t id = gap; id < words->size; id++)
-        if (words->entries[id].kind == TOKEN_MERGED)
+        if (words->entries[id].kind != TOKEN_ABSENT && gap < words->first_control)
             return fail(error, WASTE_DAMAGED, "rank %d is missing", gap);
     return true;
 }
