@@ -157,6 +157,31 @@ def test_qwen_parameter_takes_its_type_from_the_schema(formats, key, text, value
     assert read(formats["qwen3.5"], markup, tools=TOOLS)[2] == [("f", json.dumps({key: value}))]
 
 
+@pytest.mark.parametrize(
+    ("name", "reasoning", "lead_in"),
+    [
+        ("k3", xtml("Hm{/think}"), xtml("{response}")),
+        ("qwen3", "<think>\nHm\n</think>", "\n\n"),
+        ("kimi-thinking", "Hm</think>", ""),
+        ("harmony", "<|channel|>analysis<|message|>Hm<|end|><|channel|>final<|message|>", ""),
+    ],
+)
+def test_where_a_constraint_starts(formats, name, reasoning, lead_in):
+    def after(ids):
+        reply = formats[name].ask("parse", ids=ids, messages=[], thinking=True)
+        return reply["in_text"], reply["lead_in"], reply["text"]
+
+    thought, rest = (formats[name].encode(text, markup=True) for text in (reasoning, lead_in))
+    assert after(thought[:-1]) == (False, [], "")
+    assert after(thought) == (True, rest, "")
+    assert after(thought + rest) == (True, [], "")
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_reply_without_thinking_starts_in_the_text(formats, name):
+    assert formats[name].ask("parse", ids=[], messages=[])["in_text"]
+
+
 def test_call_ids(formats):
     for name, expected in [("k3", "call_2"), ("kimi-thinking", "functions.g:1")]:
         ids = formats[name].encode(REPLIES[name], markup=True)

@@ -116,6 +116,7 @@ static int index_of(const int32_t *ids, size_t count, int32_t id) {
 
 bool reply_push(reply_parser *r, int32_t id) {
     if (r->ended) return false;
+    r->left_reasoning = false;
     size_t end_count;
     const int32_t *ends = chat_end_ids(r->chat, &end_count);
     if (index_of(ends, end_count, id) >= 0) {
@@ -146,6 +147,12 @@ bool reply_finish(reply_parser *r, waste_error *error) {
 
 bool reply_in_text(const reply_parser *r) {
     return r->place == TO_TEXT;
+}
+
+bool reply_lead_in(const reply_parser *r, buffer *ids, waste_error *error) {
+    const char *markup = r->left_reasoning ? r->syntax->lead_in : NULL;
+    return !markup || tokenizer_encode(r->chat->words, (waste_bytes){markup, strlen(markup)}, true,
+                                       ids, error);
 }
 
 const char *reply_tool_calls(const reply_parser *r) {

@@ -20,5 +20,8 @@ bool reply_finish(reply_parser *reply, waste_error *error);
 waste_bytes reply_channel(const reply_parser *reply, waste_channel channel);
 // Whether the next ordinary token would go to the text channel, so that a constraint applies.
 bool reply_in_text(const reply_parser *reply);
+// Appends the int32_t ids that the format has between the reasoning that just ended and the answer,
+// if any. Push them before a constraint starts, which would keep the model from writing them.
+bool reply_lead_in(const reply_parser *reply, buffer *ids, waste_error *error);
 // After reply_finish(): a JSON array in OpenAI's form, or NULL without calls.
 const char *reply_tool_calls(const reply_parser *reply);

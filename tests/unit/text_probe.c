@@ -130,17 +130,21 @@ static json_t *parse(const json_t *request) {
         reply_new(chat, talk.messages ? &talk : NULL, json_object_get(request, "stop"));
     json_t *seen[2] = {0};
     size_t taken = 0;
-    bool starts_in_text = reply_in_text(reply);
     while (taken < json_array_size(ids) &&
            reply_push(reply, (int32_t)json_integer_value(json_array_get(ids, taken)))) {
         taken++;
         follow(reply, seen);
     }
+    buffer lead_in = {0};
+    CHECK(reply_lead_in(reply, &lead_in, &error));
+    bool in_text = reply_in_text(reply);
     CHECK(reply_finish(reply, &error));
     follow(reply, seen);
-    json_t *answer = json_pack("{so so ss? sI sb}", "text", seen[WASTE_CHANNEL_TEXT], "reasoning",
-                               seen[WASTE_CHANNEL_REASONING], "calls", reply_tool_calls(reply),
-                               "taken", (json_int_t)taken, "starts_in_text", starts_in_text);
+    json_t *answer = json_pack("{so so ss? sI sb so}", "text", seen[WASTE_CHANNEL_TEXT],
+                               "reasoning", seen[WASTE_CHANNEL_REASONING], "calls",
+                               reply_tool_calls(reply), "taken", (json_int_t)taken, "in_text",
+                               in_text, "lead_in", id_list(lead_in.data, lead_in.size));
+    buffer_free(&lead_in);
     CHECK(answer);
     reply_free(reply);
     return answer;

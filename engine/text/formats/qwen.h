@@ -10,7 +10,7 @@
 
 #define QWEN_SYNTAX                                                                                \
     .tokens = {"<think>", "</think>", [CALL_OPEN] = "<tool_call>", [CALL_CLOSE] = "</tool_call>"}, \
-    .pads = true, PAIRED_SYNTAX
+    .pads = true, .lead_in = "\n\n", PAIRED_SYNTAX
 
 extern const reply_syntax qwen_xml_syntax;
 

@@ -1,5 +1,4 @@
 // Formats with turns and nothing more: plain ChatML, as SmolLM2 has it, and OLMoE's.
-#include "base/numbers.h"
 #include "text/format.h"
 
 static const reply_syntax only_text = {PAIRED_SYNTAX};
@@ -13,22 +12,15 @@ static bool is_word_byte(char byte) {
 }
 
 static bool has_only_chatml_words(span text) {
-    static const char *const known[] = {"for",       "endfor",
-                                        "in",        "if",
-                                        "endif",     "and",
-                                        "not",       "is",
-                                        "defined",   "set",
-                                        "false",     "loop",
-                                        "first",     "message",
-                                        "role",      "messages",
-                                        "content",   "system",
-                                        "im_end",    "im_start",
-                                        "assistant", "add_generation_prompt"};
+    span known =
+        span_of("for endfor in if endif and not is defined set false loop first message "
+                "messages role content system assistant im_start im_end add_generation_prompt");
     for (size_t at = 0; at < text.size; at++) {
         span word = {text.data + at, 0};
         for (; at < text.size && is_word_byte(text.data[at]); at++) word.size++;
         bool found = !word.size;
-        for (size_t i = 0; i < COUNT_OF(known); i++) found = found || span_is(word, known[i]);
+        for (span rest = known; rest.size && !found;)
+            found = span_equal(word, span_cut(&rest, " "));
         if (!found) return false;
     }
     return true;

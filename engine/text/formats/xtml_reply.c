@@ -134,6 +134,7 @@ static bool mark(reply_parser *r, int marker) {
         else
             close_element(r, tag_of(header));
         go_to_innermost(r);
+        r->left_reasoning = !r->stack.size && span_is(header, "think");
     }
     return true;
 }
@@ -148,5 +149,8 @@ static void finish(reply_parser *r) {
     finish_call(r);
 }
 
-const reply_syntax xtml_syntax = {
-    .tokens = {"<|open|>", "<|close|>", "<|sep|>"}, .start = start, .mark = mark, .finish = finish};
+const reply_syntax xtml_syntax = {.tokens = {"<|open|>", "<|close|>", "<|sep|>"},
+                                  .lead_in = "<|open|>response<|sep|>",
+                                  .start = start,
+                                  .mark = mark,
+                                  .finish = finish};

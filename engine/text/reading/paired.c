@@ -29,6 +29,7 @@ bool paired_mark(reply_parser *r, int marker) {
     bool in_section = marker == CALL_CLOSE && r->syntax->tokens[SECTION_OPEN];
     reply_go(r, in_section ? TO_NOWHERE : places[marker]);
     r->skips_newlines = r->syntax->pads;
+    r->left_reasoning = marker == THINK_CLOSE;
     return true;
 }
 

@@ -14,7 +14,8 @@ typedef struct {
     // Markers that a thinking model spells in ordinary tokens: what opens and closes its reasoning,
     // then its answer.
     const char *spelled[4];
-    bool pads;  // newlines around reasoning and before calls are layout, not text
+    bool pads;            // newlines around reasoning and before calls are layout, not text
+    const char *lead_in;  // markup between reasoning and the answer, or NULL
     void (*start)(reply_parser *r, const conversation *talk);
     // False if the marker means nothing here, and is text.
     bool (*mark)(reply_parser *r, int marker);
@@ -28,9 +29,10 @@ struct reply_parser {
     json_t *tools;
     reply_place place;
     bool ended, finished, skips_newlines;
-    buffer channels[2];  // by waste_channel, as TO_TEXT and TO_REASONING are
-    buffer head, body;   // of a call, or of whatever else a syntax collects
-    buffer calls;        // JSON, short of its closing bracket
+    bool left_reasoning;  // by the latest token, with the lead-in still to come
+    buffer channels[2];   // by waste_channel, as TO_TEXT and TO_REASONING are
+    buffer head, body;    // of a call, or of whatever else a syntax collects
+    buffer calls;         // JSON, short of its closing bracket
     size_t call_count;
     phrase_watch stops, spelled;
     buffer partial, whole, unspelled;  // bytes on their way to a channel
