@@ -71,7 +71,7 @@ static bool logits(call *c) {
     return ok;
 }
 
-#define ASKS(function) .run = (function), .null_gives_null = true, .remembered = true
+#define ASKS(function) .run = (function), .null_gives_null = true
 
 const function_spec generate_function = {"waste_generate", "prompt [, options [, image, ...]]", 1,
                                          ANY_NUMBER, ASKS(generate)};

@@ -13,7 +13,6 @@ typedef struct {
     statement *statement;  // what is kept until the calling statement ends
     cells arguments;
     sqlite3_context *context;  // of a scalar function
-    const buffer *question;    // the key under which to remember its answer, if any
 
     waste_error error;
     int code;  // SQLite's extended code, when the failure was SQLite's

@@ -26,24 +26,12 @@ static statement *statement_of(sqlite3_context *context) {
     return sqlite3_get_auxdata(context, STATEMENT_DATA);
 }
 
-static bool run_once(call *c, const function_spec *spec) {
-    buffer question = {0};
-    buffer_append_text(&question, spec->name);
-    cells_pack(c->arguments, &question);
-    const cell *known = question.failed ? NULL : memo_get(&c->statement->answers, &question);
-    if (!known && !question.failed) c->question = &question;
-    bool ok = known ? function_answer(c, *known) : spec->run(c);
-    c->question = NULL;
-    buffer_free(&question);
-    return ok;
-}
-
 static bool run(call *c, const function_spec *spec) {
     if (c->arguments.count < spec->least || c->arguments.count > spec->most)
         return fail(&c->error, WASTE_INVALID, "wrong number of arguments; use %s(%s)", spec->name,
                     spec->usage);
     if (spec->null_gives_null && call_argument(c, 0).type == CELL_NULL) return true;
-    if (!(spec->remembered ? run_once(c, spec) : spec->run(c))) return false;
+    if (!spec->run(c)) return false;
     if (spec->gives_json) sqlite3_result_subtype(c->context, JSON_SUBTYPE);
     return true;
 }
@@ -83,7 +71,6 @@ int function_register(connection *owner, const function_spec *spec) {
 
 bool function_answer(call *c, cell value) {
     cell_return(c->context, value);
-    if (c->question) memo_put(&c->statement->answers, c->question, value);
     return true;
 }
 

@@ -13,7 +13,6 @@ typedef struct {
     int least, most;
     bool (*run)(call *c);  // gives its answer with function_answer()
     bool null_gives_null;  // when the first argument is NULL, it does not run
-    bool remembered;       // runs once in a statement for equal arguments
     bool gives_json;       // so that SQLite's JSON functions nest the answer rather than quote it
 } function_spec;
 

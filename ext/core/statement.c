@@ -11,7 +11,6 @@ static void clear_task(statement *kept, size_t slot) {
 
 void statement_clear(statement *kept) {
     for (size_t slot = 0; slot < STATEMENT_TASKS; slot++) clear_task(kept, slot);
-    memo_clear(&kept->answers);
     model_release(kept->model);
     *kept = (statement){0};
 }

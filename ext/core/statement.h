@@ -1,7 +1,6 @@
 // What is kept from row to row until the calling statement ends. Start from {0}.
 #pragma once
 
-#include "core/memo.h"
 #include "core/task.h"
 
 enum { STATEMENT_TASKS = 16 };
@@ -15,7 +14,6 @@ struct statement {
         task task;
     } tasks[STATEMENT_TASKS];
     size_t tasks_made;
-    memo answers;
 };
 
 // Lets go of all that depends on a model.
@@ -29,5 +27,6 @@ typedef struct {
     cell value;       // as JSON
 } task_recipe;
 
-// Compiles a recipe once for the statement. The task lasts until the next such call.
+// Compiles a recipe once for the statement. A task also remembers its latest answers, so an alias
+// that SQLite evaluates twice is computed once. The pointer lasts until the next such call.
 const task *statement_task(call *c, task_recipe recipe);

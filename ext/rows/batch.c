@@ -7,8 +7,8 @@ typedef struct {
     waste_request *request;
 } flight;
 
-// So many rows may fail at once, or be NULL, before the caller gets a turn to save them.
-enum { MOST_SKIPPED = 1024 };
+// Rows that are NULL or fail at once take no room, so this bounds the time between saves.
+enum { MOST_STARTED = 4096 };
 
 static size_t flight_count(const batch *b) {
     return b->flights.size / sizeof(flight);
@@ -66,11 +66,16 @@ static bool submit_from(call *c, batch *b, size_t first) {
     return ok;
 }
 
+// The appetite falls once the engine has seen large prompts, so it is asked anew for each row.
+static bool has_room(const batch *b) {
+    size_t count = flight_count(b);
+    return (!b->task.batch || count < b->task.batch) && count < waste_task_appetite(b->task.engine);
+}
+
 static bool fill(call *c, batch *b) {
-    size_t room = MAX(waste_task_appetite(b->task.engine), 1), first = flight_count(b);
-    if (b->task.batch) room = b->task.batch;
-    int64_t last = MIN(b->allowance, b->started + (int64_t)room + MOST_SKIPPED);
-    while (!b->exhausted && flight_count(b) < room && b->started < last)
+    size_t first = flight_count(b);
+    int64_t last = MIN(b->allowance, b->started + MOST_STARTED);
+    while (!b->exhausted && b->started < last && has_room(b))
         if (!begin_next(c, b) || !call_continue(c)) return false;
     return submit_from(c, b, first);
 }
