@@ -111,6 +111,15 @@ bool file_read(os_file *file, int64_t offset, size_t needed, size_t size, void *
     return true;
 }
 
+void file_will_need(os_file *file, int64_t offset, size_t size) {
+#ifdef POSIX_FADV_WILLNEED
+    if (!file_is_direct(file))
+        posix_fadvise(file->descriptor, offset, (off_t)size, POSIX_FADV_WILLNEED);
+#else
+    (void)file, (void)offset, (void)size;
+#endif
+}
+
 char *path_absolute(const char *path, waste_error *error) {
     char *absolute = realpath(path, NULL);
     if (!absolute) error_from_system(error, "open", path);

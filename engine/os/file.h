@@ -28,6 +28,9 @@ bool file_stat(const os_file *file, file_status *status, waste_error *error);
 bool file_read(os_file *file, int64_t offset, size_t needed, size_t size, void *destination,
                waste_error *error);
 
+// A hint to start reading a range into the page cache. It does nothing for a direct file.
+void file_will_need(os_file *file, int64_t offset, size_t size);
+
 // Appends a whole file, refusing one of more than `limit` bytes.
 bool file_read_all(const char *path, size_t limit, buffer *contents, waste_error *error);
 bool file_exists(const char *path);
