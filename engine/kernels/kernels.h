@@ -31,6 +31,7 @@ enum { ATTENTION_BLOCK = 64, ATTENTION_QUERIES = 48, ATTENTION_WIDTH = 1024 };
 // the last value are read, to no effect.
 typedef struct {
     float *const *blocks;  // position p is in blocks[p / ATTENTION_BLOCK]
+    int ring;              // unless 0, that index wraps at this many blocks
     size_t key_offset, value_offset, stride;
     int key_width, value_width;
     float scale;

@@ -6,7 +6,8 @@
 #include "model/blueprint.h"
 
 // Attention state comes in pages of this many positions, the first starting at position 0.
-enum { PAGE_POSITIONS = 64 };
+// The slack after a page is for the attention kernel to read past its last row.
+enum { PAGE_POSITIONS = ATTENTION_BLOCK, PAGE_SLACK = 64 };
 
 typedef struct {
     size_t fixed_floats;  // recurrent and windowed state, which cannot be rewound
@@ -30,6 +31,12 @@ typedef struct {
 
 network_needs network_needs_of(const blueprint *design);
 
+// A look inside a step, for comparing it with a reference. Each is called for every token.
+typedef struct {
+    void (*chose)(int layer, int token, const int *experts);
+    void (*summed)(int layer, int token, const float *residual);
+} network_observer;
+
 typedef struct {
     const kernel_set *kernels;
     int64_t trunk_limit;  // for resident matrices; the ring comes on top
@@ -37,6 +44,7 @@ typedef struct {
     bool exact, verify, lookahead;
     bool (*cancelled)(void *context);  // polled while loading and between layers; may be NULL
     void *context;
+    const network_observer *observer;  // may be NULL
 } network_settings;
 
 typedef struct network network;
@@ -50,6 +58,10 @@ void network_close(network *net);
 // `least_cache` and never goes lower.
 void network_limit_cache(network *net, int64_t bytes);
 int64_t network_cache_bytes(const network *net);
+
+// Gives back the scratch memory, and with it the last step's hidden states. A step touches only
+// as much of it as its own tokens need.
+void network_trim_scratch(network *net);
 
 size_t network_hot_experts(const network *net, waste_hot_expert *experts, size_t capacity);
 // Starts reading these experts, hottest first, as far as the cache's limit allows.

@@ -56,7 +56,8 @@ static void weigh_block(attention_run *run, int q, int start) {
 
 static void attend_block(attention_run *run, int start, int positions) {
     const attention_memory *memory = run->memory;
-    const float *block = memory->blocks[start / ATTENTION_BLOCK];
+    int index = start / ATTENTION_BLOCK;
+    const float *block = memory->blocks[memory->ring ? index % memory->ring : index];
     score_block(run, block + memory->key_offset, positions);
     for (int q = 0; q < run->count; q++) weigh_block(run, q, start);
     for (int column = 0; column < memory->value_width; column += TILE_ROWS) {

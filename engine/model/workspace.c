@@ -1,0 +1,79 @@
+#include "model/workspace.h"
+
+#include <math.h>
+
+#include "base/numbers.h"
+#include "os/thread.h"
+
+void *take_scratch(workspace *ws, size_t bytes) {
+    void *memory = ws->scratch ? ws->scratch + ws->used : NULL;
+    ws->used += ROUND_UP(bytes, 64);
+    ws->peak = MAX(ws->peak, ws->used);
+    return memory;
+}
+
+activations take_activations(workspace *ws, int tokens, int width) {
+    // An odd number of cache lines spreads a column of tokens over all the cache's sets.
+    size_t stride = ROUND_UP((size_t)width, 16) | 16;
+    return (activations){take_scratch(ws, tokens * stride * sizeof(float)), stride};
+}
+
+void workspace_fail(workspace *ws, const waste_error *error) {
+    if (!atomic_exchange(&ws->failed, true)) ws->error = *error;
+}
+
+phase enter_phase(workspace *ws, phase next) {
+    phase ended = ws->current;
+    if (next == ended) return ended;
+    double now = clock_seconds();
+    ws->seconds[ended] += now - ws->since;
+    ws->since = now;
+    ws->current = next;
+    return ended;
+}
+
+void run_tasks(workspace *ws, int count, pool_task *task, void *context) {
+    if (!ws->failed) pool_run(ws->workers, count, task, context);
+}
+
+typedef struct {
+    pool_task *task;
+    void *context;
+    int count, run_length;
+} token_runs;
+
+static void run_tokens(void *context, int index) {
+    const token_runs *runs = context;
+    int first = index * runs->run_length, end = MIN(runs->count, first + runs->run_length);
+    for (int token = first; token < end; token++) runs->task(runs->context, token);
+}
+
+void for_each_token(workspace *ws, int count, pool_task *task, void *context) {
+    if (ws->failed) return;
+    token_runs runs = {task, context, count, MAX(1, count / (8 * pool_threads(ws->workers)))};
+    run_tasks(ws, DIVIDE_UP(count, runs.run_length), run_tokens, &runs);
+}
+
+void rms_norm(const kernel_set *k, const float *x, const float *gain, int width, float epsilon,
+              float *out) {
+    k->scale(x, gain, 1 / sqrtf(k->dot(x, x, width) / (float)width + epsilon), width, out);
+}
+
+typedef struct {
+    const kernel_set *kernels;
+    activations x;
+    const float *gain;
+    int width;
+    float epsilon;
+} norm_job;
+
+static void normalize_token(void *context, int token) {
+    const norm_job *job = context;
+    float *x = row_of(job->x, token);
+    rms_norm(job->kernels, x, job->gain, job->width, job->epsilon, x);
+}
+
+void normalize(workspace *ws, activations x, int tokens, const float *gain, int width,
+               float epsilon) {
+    for_each_token(ws, tokens, normalize_token, &(norm_job){ws->kernels, x, gain, width, epsilon});
+}
