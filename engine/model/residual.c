@@ -30,7 +30,7 @@ static void blend_blocks(const reading *job, int token, float *x) {
     const kernel_set *k = job->kernels;
     int width = job->design->width, count = job->stream->block_count + 1;
     const float *candidates[MAX_RESIDUAL_BLOCKS + 1];
-    float scores[MAX_RESIDUAL_BLOCKS + 1];
+    float scores[MAX_RESIDUAL_BLOCKS + 1] = {0};
     for (int c = 0; c < count; c++) {
         candidates[c] = row_of(c + 1 < count ? job->stream->blocks[c] : job->stream->sum, token);
         rms_norm(k, candidates[c], job->site.blend_norm, width, job->design->norm_epsilon, x);
