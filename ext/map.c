@@ -38,7 +38,8 @@ static bool open_batch(call *c, mapping *m) {
     if (!query || !task_open_text(c, call_argument(c, OPTIONS), &b->task)) return false;
     b->rows = spool_new(c, query, NULL, NULL);
     if (!b->rows) return false;
-    m->all_rows = spool_prepare(c, b->rows, "SELECT key, input FROM rows ORDER BY position");
+    m->all_rows =
+        spool_prepare(c, b->rows, "SELECT key, input, position FROM rows ORDER BY position");
     m->answer = spool_prepare(c, b->rows, "SELECT " RESULT_COLUMNS " FROM answers WHERE input = ?");
     return sql_ok(c);
 }
@@ -67,7 +68,7 @@ static bool start(call *c, void *state, table_hints hints) {
     if (hints.key && !m->rows_by_key) {
         spool_run(c, b->rows, "CREATE INDEX rows_by_key ON rows(lookup)");
         m->rows_by_key = spool_prepare(
-            c, b->rows, "SELECT key, input FROM rows WHERE lookup = ? ORDER BY position");
+            c, b->rows, "SELECT key, input, position FROM rows WHERE lookup = ? ORDER BY position");
     }
     int64_t expected = hints.limit >= 0 ? hints.limit : INT64_MAX;
     b->allowance = MAX(b->allowance, hints.key ? 1 : expected);
@@ -96,14 +97,18 @@ static bool next(call *c, void *state, cell *row, bool *ended) {
     return sql_cells(c, m->answer, 0, RESULT_COLUMN_COUNT, row + 1);
 }
 
+static int64_t position(void *state) {
+    return sqlite3_column_int64(((mapping *)state)->scan, 2);
+}
+
 const table_spec map_table = {
     .name = "waste_map",
     .columns = "key, " RESULT_COLUMNS,
     .arguments = {"query", "options"},
     .required = 1,
-    .keyed = true,
     .state_size = sizeof(mapping),
     .start = start,
     .next = next,
     .clear = clear,
+    .position = position,
 };

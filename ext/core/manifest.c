@@ -176,6 +176,17 @@ static const manifest_part BANKS = {"waste_banks",
                                     "FROM waste.waste_banks WHERE model = ? ORDER BY id",
                                     sizeof(waste_bank), read_bank};
 
+static void refuse_row(const loader *l, const char *table, long long id) {
+    waste_error *error = &l->call->error;
+    if (strcmp(l->bad_column, "id") == 0)
+        error_set(error, WASTE_DAMAGED, "%s: row %lld is missing; attach the model again", table,
+                  id);
+    else
+        error_set(error, WASTE_DAMAGED, "%s: row %lld has an impossible %s; attach the model again",
+                  table, id, l->bad_column);
+    l->call->code = SQLITE_ERROR;
+}
+
 // Gives what it has read even on failure, for waste_manifest_free() to release.
 static void *load_part(loader *l, const char *model, const manifest_part *part, size_t *count) {
     call *c = l->call;
@@ -183,18 +194,13 @@ static void *load_part(loader *l, const char *model, const manifest_part *part, 
     l->row = sql_query(c, part->query, CELLS(cell_string(model)));
     while (sql_step(c, l->row)) {
         void *item = buffer_extend(&items, part->item_size);
-        if (!sql_check(c, NULL, item ? SQLITE_OK : SQLITE_NOMEM) || !item) break;
-        memset(item, 0, part->item_size);
+        if (!item) break;
         int64_t id = (int64_t)(*count)++;
         read_integer(l, 0, id, id);
-        part->read(l, item);
-        if (!l->bad_column || !sql_ok(c)) continue;
-        error_set(&c->error, WASTE_DAMAGED, "%s: row %lld %s%s; attach the model again",
-                  part->table, (long long)id,
-                  strcmp(l->bad_column, "id") ? "has an impossible " : "is missing",
-                  strcmp(l->bad_column, "id") ? l->bad_column : "");
-        c->code = SQLITE_ERROR;
+        part->read(l, memset(item, 0, part->item_size));
+        if (l->bad_column && sql_ok(c)) refuse_row(l, part->table, id);
     }
+    if (items.failed) sql_check(c, NULL, SQLITE_NOMEM);
     sqlite3_finalize(l->row);
     return items.data;
 }

@@ -50,7 +50,8 @@ static waste_manifest *row_manifest(call *c, sqlite3_stmt *row) {
                          sql_string(c, row, CONFIG), sql_string(c, row, STORAGE));
 }
 
-// Of the stored options, only the precision changes an answer that succeeds.
+// The one stored option that counts in the digest. The context does not, so that a job can be run
+// again with a larger one for only the rows that were too long.
 static bool is_exact(call *c, sqlite3_stmt *row) {
     return strstr(sql_string(c, row, OPTIONS), "\"exact\"") != NULL;
 }

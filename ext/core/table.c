@@ -66,7 +66,7 @@ static int slot_of(const table *self, sqlite3_index_info *info, int index) {
     if (constraint->op == SQLITE_INDEX_CONSTRAINT_OFFSET) return info->nOrderBy ? -1 : OFFSET_SLOT;
     if (constraint->op != SQLITE_INDEX_CONSTRAINT_EQ) return -1;
     if (constraint->iColumn >= self->column_count) return constraint->iColumn - self->column_count;
-    bool is_key = self->spec->keyed && constraint->iColumn == 0 &&
+    bool is_key = self->spec->position && constraint->iColumn == 0 &&
                   sqlite3_stricmp(sqlite3_vtab_collation(info, index), "BINARY") == 0;
     return is_key ? KEY_SLOT : -1;
 }
@@ -196,7 +196,9 @@ static int cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, in
 }
 
 static int cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
-    *rowid = ((cursor *)base)->rowid;
+    const cursor *scan = (cursor *)base;
+    const table_spec *spec = ((table *)base->pVtab)->spec;
+    *rowid = spec->position ? spec->position(scan->state) : scan->rowid;
     return SQLITE_OK;
 }
 

@@ -7,7 +7,7 @@ enum { TABLE_MOST_COLUMNS = 24, TABLE_MOST_ARGUMENTS = 4 };
 
 // What the query says about the rows it wants. Both are hints: SQLite filters the rows itself.
 typedef struct {
-    const cell *key;  // only those whose first column equals this, if the table is `keyed`
+    const cell *key;  // only those whose first column equals this, or NULL
     int64_t limit;    // probably no more than this many, or -1
 } table_hints;
 
@@ -16,7 +16,6 @@ typedef struct {
     const char *columns;  // separated by commas
     const char *arguments[TABLE_MOST_ARGUMENTS];
     int required;  // how many of the arguments
-    bool keyed;
 
     // The state starts as zeros and lasts for the statement, in which a join may start it often.
     size_t state_size;
@@ -24,6 +23,9 @@ typedef struct {
     // Fills a row of NULLs with cells that last until it is next called, or sets `*ended`.
     bool (*next)(call *c, void *state, cell *row, bool *ended);
     void (*clear)(void *state);
+    // Set by a table that can look up a key: the row's number in a full scan, by which SQLite
+    // recognizes it across the lookups of an OR or a FULL JOIN.
+    int64_t (*position)(void *state);
 } table_spec;
 
 int table_register(connection *owner, const table_spec *spec);
