@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
@@ -11,21 +12,25 @@
 
 enum { FILE_BYTES = (3 << 20) + 123 };
 
-static enum { HONEST, REFUSE_DIRECT, SHORT_BY_PAGES, SHORT_AND_INTERRUPTED, BROKEN } behaviour;
+enum { HONEST, REFUSE_DIRECT, SHORT_BY_PAGES, SHORT_AND_INTERRUPTED, BROKEN };
+
+static atomic_int behaviour;
 static uint8_t contents[FILE_BYTES];
 static waste_error error;
 
 // Stands in front of the C library's.
 ssize_t pread(int descriptor, void *destination, size_t size, off_t offset) {
     ssize_t (*real)(int, void *, size_t, off_t) = dlsym(RTLD_NEXT, "pread");
+    static atomic_uint calls;
+    uint64_t luck = hash_word(1, calls++);
     errno = 0;
     if (behaviour == BROKEN) errno = EIO;
     if (behaviour == REFUSE_DIRECT && fcntl(descriptor, F_GETFL) & O_DIRECT) errno = EINVAL;
-    if (behaviour == SHORT_AND_INTERRUPTED && random_below(2)) errno = EINTR;
+    if (behaviour == SHORT_AND_INTERRUPTED && luck >> 63) errno = EINTR;
     if (errno) return -1;
     ssize_t got = real(descriptor, destination, size, offset);
     if (behaviour == SHORT_BY_PAGES) return MIN(got, 9 * FILE_ALIGNMENT + 7);
-    return behaviour == SHORT_AND_INTERRUPTED && got > 0 ? 1 + random_below((int)got) : got;
+    return behaviour == SHORT_AND_INTERRUPTED && got > 0 ? 1 + (ssize_t)luck % got : got;
 }
 
 static model_files *open_weights(bool direct) {
@@ -62,6 +67,36 @@ static void test_reads_survive_every_behaviour(void) {
             files_close(files);
         }
     }
+}
+
+static uint64_t digest_of_logits(const char *name) {
+    const int32_t ids[] = {5, 77, 301};
+    char *path = path_join(getenv("WASTE_TEST_MODELS"), name);
+    waste_manifest *manifest = waste_manifest_read(path, &error);
+    waste_model *model = manifest ? waste_model_open(manifest, NULL, &error) : NULL;
+    waste_task *task = model ? waste_task_new(model, WASTE_LOGITS, NULL, &error) : NULL;
+    CHECK(task);
+    waste_request *request =
+        waste_request_new(task, &(waste_input){.ids = ids, .id_count = COUNT_OF(ids)}, &error);
+    CHECK(request);
+    waste_submit(&request, 1);
+    const waste_result *result = waste_wait(request, -1);
+    CHECK(result->logit_count > 0 && waste_model_stats(model).expert_misses > 0);
+    CHECK(behaviour != REFUSE_DIRECT || !waste_model_stats(model).direct_io);
+    uint64_t digest = hash_bytes(0, result->logits, result->logit_count * sizeof(float));
+    waste_request_free(request);
+    waste_task_free(task);
+    waste_model_close(model);
+    waste_manifest_free(manifest);
+    free(path);
+    return digest;
+}
+
+static void test_logits_survive_every_behaviour(const char *name) {
+    behaviour = HONEST;
+    uint64_t expected = digest_of_logits(name);
+    for (behaviour = REFUSE_DIRECT; behaviour < BROKEN; behaviour++)
+        CHECK(digest_of_logits(name) == expected);
 }
 
 static void test_failures_name_the_file(void) {
@@ -112,6 +147,9 @@ int main(void) {
     for (size_t i = 0; i < FILE_BYTES; i++) contents[i] = (uint8_t)random_word();
     scratch_write("weights", contents, FILE_BYTES);
     test_reads_survive_every_behaviour();
+    CHECK(getenv("WASTE_TEST_MODELS"));
+    test_logits_survive_every_behaviour("k3");
+    test_logits_survive_every_behaviour("k3.waste");
     test_failures_name_the_file();
     test_only_regular_files_open();
     test_whole_files_have_a_limit();
