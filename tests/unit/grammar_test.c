@@ -20,12 +20,12 @@ static const struct {
     {"{'type': 'number', 'minimum': 0.1, 'maximum': 0.3}", "0.1|0.3|0.25|0.300",
      "0|0.09|0.31|0.1e1"},
     {"{'type': 'number', 'exclusiveMinimum': 0, 'maximum': 1e30}", "0.001|5", "0|0.0|-1|1e31"},
-    {"{'type': 'number', 'exclusiveMaximum': 1, 'minimum': 0}", "0.999|0",
-     "1|0.99999999999999999"},
+    {"{'type': 'number', 'exclusiveMaximum': 1, 'minimum': 0}", "0.999|0", "1|0.99999999999999999"},
     {"{'type': 'string', 'minLength': 2, 'maxLength': 2}",
      "'ab'|'é😀'|'\\n\\u00e9'|'a\\ud83d\\ude00'", "'a'|'abc'|'😀'|'\\ud83d\\ude00'"},
     {"{'type': 'string'}", "''|'\\/\\\\\\''",
-     "'\n'|'\\x'|'\\ud83d'|'\\ude00'|'\\u0000'|'\xC0\x80'|'\xED\xA0\x80'|'\xF4\x90\x80\x80'|'\xC3'"},
+     "'\n'|'\\x'|'\\ud83d'|'\\ude00'|'\\u0000'|'\xC0\x80'|'\xED\xA0\x80'|'\xF4\x90\x80\x80'|'"
+     "\xC3'"},
     {"{'pattern': '^(ab|c)+\\\\d?$', 'minLength': 4, 'maxLength': 5}", "'abab'|'ccc1'|'abcab'",
      "'abc'|'ababab'|'abca'"},
     {"{'pattern': '^(?!.*aa)(?=.*b)[a-c]{1,4}$'}", "'aba'|'b'", "'aab'|'aca'|''"},
@@ -41,7 +41,8 @@ static const struct {
      "[]|[1, 2.5]", "[1, 2, 3]"},
     {"{'properties': {'a': {}, 'ab': {'type': 'null'}, 'b': false, 'c': {}}, 'required': ['ab']}",
      "{'ab': null}|{'a': [{}], 'ab': null, 'c': 1}", "{}|{'a': 1}|{'ab': null, 'b': 1}|{'c': 1}"},
-    {"{'properties': {'a': {'const': 0}}, 'additionalProperties': {'const': 1}, 'maxProperties': 2}",
+    {"{'properties': {'a': {'const': 0}}, 'additionalProperties': {'const': 1}, 'maxProperties': "
+     "2}",
      "{'a': 0, 'b': 1}|{'ab': 1, '': 1}",
      "{'a': 1}|{'b': 1, 'a': 0}|{'b': 1, 'b': 1}|{'b': 1, '\\u0062': 1}|{'b': 1, 'c': 1, 'd': 1}"},
     {"{'propertyNames': {'enum': ['x', 'y']}, 'additionalProperties': {'const': 1}}",
@@ -127,7 +128,8 @@ static void walk_at_random(grammar *rules, const rule_graph *graph) {
         CHECK(matcher_accept(m, id, &error) && parser_take(&p, piece));
         buffer_append(&text, piece.data, piece.size);
     }
-    json_t *value = json_loadb(text.data, text.size, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, NULL);
+    json_t *value =
+        json_loadb(text.data, text.size, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, NULL);
     CHECK(value || !matcher_may_end(m));
     json_decref(value);
     buffer_free(&text);

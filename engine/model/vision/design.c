@@ -88,16 +88,16 @@ static bool find_tensors(const tensor_index *index, const char *prefix, const wa
 
 static bool find_block(const tensor_index *index, vision_blueprint *design, int block,
                        waste_error *error) {
-    stored_matrix *matrices = design->blocks[block].matrices;
-    stored_matrix *vectors = design->blocks[block].vectors;
+    weight *matrices = design->matrices + MATRICES_BEFORE(block);
+    stored_matrix *vectors = design->vectors + VECTORS_BEFORE(block);
     int64_t width = design->width, all_heads = (int64_t)design->heads * design->head_width;
     const wanted_tensor wanted[] = {
         {"norm0", &vectors[BLOCK_ATTENTION_NORM], 0, width},
-        {"wqkv", &matrices[BLOCK_QKV], 3 * all_heads, width},
-        {"wo", &matrices[BLOCK_OUTPUT], width, all_heads},
+        {"wqkv", &matrices[BLOCK_QKV].stored, 3 * all_heads, width},
+        {"wo", &matrices[BLOCK_OUTPUT].stored, width, all_heads},
         {"norm1", &vectors[BLOCK_FFN_NORM], 0, width},
-        {"mlp.fc0", &matrices[BLOCK_UP], design->inner_width, width},
-        {"mlp.fc1", &matrices[BLOCK_DOWN], width, design->inner_width},
+        {"mlp.fc0", &matrices[BLOCK_UP].stored, design->inner_width, width},
+        {"mlp.fc1", &matrices[BLOCK_DOWN].stored, width, design->inner_width},
     };
     char prefix[64];
     snprintf(prefix, sizeof prefix, "vision_tower.encoder.blocks.%d.", block);
@@ -114,8 +114,8 @@ static bool find_weights(const waste_manifest *manifest, vision_blueprint *desig
         {"vision_tower.patch_embed.pos_emb", &vectors[TOWER_POSITIONS], 0,
          width * design->position_rows * design->position_columns},
         {"vision_tower.encoder.final_layernorm", &vectors[TOWER_FINAL_NORM], 0, width},
-        {"mm_projector.proj.0", &design->projector[PROJECTOR_IN], cell, cell},
-        {"mm_projector.proj.2", &design->projector[PROJECTOR_OUT], design->text_width, cell},
+        {"mm_projector.proj.0", &design->matrices[PROJECTOR_IN].stored, cell, cell},
+        {"mm_projector.proj.2", &design->matrices[PROJECTOR_OUT].stored, design->text_width, cell},
         {"mm_projector.post_norm", &vectors[PROJECTOR_NORM], 0, design->text_width},
     };
     tensor_index *index = tensors_index(manifest, error);
@@ -131,8 +131,8 @@ static bool find_weights(const waste_manifest *manifest, vision_blueprint *desig
 
 static vision_blueprint *describe(const fields *tower, const fields *preprocessor) {
     refuse_variants(tower);
-    int blocks = field_int(tower, "vt_num_hidden_layers", 27, 1, TOWER_MAX_BLOCKS);
-    vision_blueprint *design = calloc(1, sizeof *design + (size_t)blocks * sizeof *design->blocks);
+    int blocks = field_int(tower, "vt_num_hidden_layers", 27, 1, MAX_BLOCKS);
+    vision_blueprint *design = calloc(1, sizeof *design + MATRICES_BEFORE(blocks) * sizeof(weight));
     if (!design) {
         (void)fail_memory(tower->error);
         return NULL;
