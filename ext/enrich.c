@@ -207,12 +207,16 @@ static bool run_batch(call *c, job *j) {
 }
 
 static bool answer_summary(call *c, const job *j) {
-    json_t *summary = json_pack(
-        "{ss sI sI sI sI sI sf}", "job", j->name.bytes.data, "total", (json_int_t)j->total, "done",
-        (json_int_t)(j->skipped + j->saved.done), "failed", (json_int_t)j->saved.failed, "skipped",
-        (json_int_t)j->skipped, "computed", (json_int_t)(j->saved.done + j->saved.failed),
-        "seconds", clock_seconds() - j->started_at);
-    return function_answer_string(c, json_finish(summary, &c->error));
+    sqlite3_stmt *summary = sql_query(
+        c,
+        "SELECT json_object('job', ?1, 'total', ?2, 'done', ?3 + ?4, 'failed', ?5, 'skipped', ?3, "
+        "'computed', ?4 + ?5, 'seconds', round(?6, 3))",
+        CELLS(j->name, cell_integer(j->total), cell_integer(j->skipped),
+              cell_integer(j->saved.done), cell_integer(j->saved.failed),
+              cell_real(clock_seconds() - j->started_at)));
+    if (sql_step(c, summary)) function_answer(c, sql_cell(c, summary, 0));
+    sqlite3_finalize(summary);
+    return sql_ok(c);
 }
 
 static bool enrich(call *c) {

@@ -66,7 +66,7 @@ def test_results_equal_those_of_map(db):
     db.execute("UPDATE t SET body = NULL WHERE id = 2; UPDATE t SET body = x'ff' WHERE id = 3")
     db.execute("UPDATE t SET body = 'same' WHERE id > 8")
     summary = enrich(db)
-    assert summary.pop("seconds") > 0
+    assert summary.pop("seconds") >= 0
     assert summary == {
         "job": "job",
         "total": 10,

@@ -196,18 +196,19 @@ def test_a_later_statement_sees_new_rows_while_an_earlier_one_is_open(db):
     assert list(earlier) == [(2,), (3,)]
 
 
+# Not getrusage(), whose peak includes that of the process that started this one.
 MEASURE = """
-import json, resource, sys
+import re, sys, time
 from support.sql import Database
-db = Database(sys.argv[1])
+db, start = Database(sys.argv[1]), time.process_time()
 db.rows(sys.argv[2])
-usage = resource.getrusage(resource.RUSAGE_SELF)
-print(json.dumps([usage.ru_maxrss, usage.ru_utime + usage.ru_stime]))
+peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
+print([int(peak), round(time.process_time() - start, 2)])
 """
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(SANITIZED, reason="measures memory")
+@pytest.mark.skipif(SANITIZED or sys.platform != "linux", reason="measures memory through /proc")
 @pytest.mark.parametrize("call", ["count(*) FROM waste_map(", "waste_enrich('job', "])
 def test_memory_is_flat_in_the_number_of_rows(connect, model, tmp_path, call):
     def measure(rows):
