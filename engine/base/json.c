@@ -2,18 +2,28 @@
 
 #include <string.h>
 
-json_t *json_parse(const char *text, size_t size, waste_status status, waste_error *error) {
+#include "base/json_guard.h"
+
+static json_t *parse(const char *text, size_t size, size_t flags, waste_status status,
+                     waste_error *error) {
     size_t mark = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     json_error_t cause;
-    json_t *value = json_loadb(text + mark, size - mark, JSON_DECODE_ANY | JSON_ALLOW_NUL, &cause);
-    if (value) return value;
-    // Jansson leaves the text empty on most of its allocation failures.
-    if (!cause.text[0] || json_error_code(&cause) == json_error_out_of_memory)
+    json_t *value;
+    if (!json_load_guarded(text + mark, size - mark, flags | JSON_DECODE_ANY | JSON_ALLOW_NUL,
+                           &value, &cause))
         (void)fail_memory(error);
-    else
+    else if (!value)
         error_set(error, status, "invalid JSON at line %d, column %d: %s", cause.line, cause.column,
                   cause.text);
-    return NULL;
+    return value;
+}
+
+json_t *json_parse(const char *text, size_t size, waste_status status, waste_error *error) {
+    return parse(text, size, 0, status, error);
+}
+
+json_t *json_parse_reals(const char *text, size_t size, waste_status status, waste_error *error) {
+    return parse(text, size, JSON_DECODE_INT_AS_REAL, status, error);
 }
 
 char *json_finish(json_t *value, waste_error *error) {

@@ -25,10 +25,8 @@ bool side_file_json(const char *folder, const char *name, json_t **value, waste_
     *value = NULL;
     bool ok = side_file_read(folder, name, &contents, error);
     if (ok && contents.data) {
-        span text = side_file_text(&contents);
         // transformers writes "no length limit" as an integer of 31 digits.
-        *value = json_loadb(text.data, text.size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
-        if (!*value) *value = json_parse(text.data, text.size, WASTE_DAMAGED, error);  // says why
+        *value = json_parse_reals(contents.data, contents.size, WASTE_DAMAGED, error);
         ok = *value || fail_within(error, "%s", name);
     }
     buffer_free(&contents);
