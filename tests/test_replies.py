@@ -182,6 +182,13 @@ def test_reply_without_thinking_starts_in_the_text(formats, name):
     assert formats[name].ask("parse", ids=[], messages=[])["in_text"]
 
 
+def test_granite_may_spell_the_marker_that_starts_its_reply(formats):
+    spelled = '<tool_call>[{"arguments": {"n": 1}, "name": "f"}]'
+    assert read(formats["granite"], spelled, tools=TOOLS) == ("", "", [("f", '{"n": 1}')])
+    assert read(formats["granite"], "As in " + spelled, tools=TOOLS) == ("", "As in " + spelled, [])
+    assert read(formats["granite"], spelled) == ("", spelled, [])
+
+
 def test_call_ids(formats):
     for name, expected in [("k3", "call_2"), ("kimi-thinking", "functions.g:1")]:
         ids = formats[name].encode(REPLIES[name], markup=True)

@@ -8,13 +8,19 @@
 #include "text/format.h"
 #include "text/unicode.h"
 
-enum { SPELLED_ANSWER_OPEN = 2, SPELLED_ANSWER_CLOSE = 3 };
-
 #define BUFFERS_OF(r)                                                                              \
     {                                                                                              \
         &(r)->channels[0], &(r)->channels[1], &(r)->head, &(r)->body, &(r)->calls, &(r)->partial,  \
             &(r)->whole, &(r)->unspelled, &(r)->stack, &(r)->call_name, &(r)->call_arguments       \
     }
+
+static void watch_spelled(reply_parser *r, bool thinking) {
+    const char *const *spelled = r->syntax->spelled;
+    for (int i = 0; i < SPELLED_COUNT; i++) {
+        bool counts = spelled[i] && (i == SPELLED_CALL ? r->tools != NULL : thinking);
+        phrase_watch_add(&r->spelled, span_of(counts ? spelled[i] : ""));
+    }
+}
 
 reply_parser *reply_new(const chat_format *chat, const conversation *talk, const json_t *stops) {
     reply_parser *r = calloc(1, sizeof *r);
@@ -26,8 +32,7 @@ reply_parser *reply_new(const chat_format *chat, const conversation *talk, const
     r->syntax = chat->style->syntax;
     if (json_array_size(talk->tools) && !span_is(span_of_json(talk->tool_choice), "none"))
         r->tools = json_incref((json_t *)talk->tools);
-    for (size_t i = 0; talk->thinking && i < COUNT_OF(r->syntax->spelled); i++)
-        if (r->syntax->spelled[i]) phrase_watch_add(&r->spelled, span_of(r->syntax->spelled[i]));
+    watch_spelled(r, talk->thinking);
     r->syntax->start(r, talk);
     return r;
 }
@@ -98,13 +103,23 @@ static void flush_spelled(reply_parser *r) {
     write_unspelled(r);
 }
 
+static void follow_spelled(reply_parser *r, int spelled) {
+    if (spelled != SPELLED_CALL) {
+        if (spelled == SPELLED_ANSWER_OPEN) reply_go(r, TO_TEXT);
+        r->ended |= spelled == SPELLED_ANSWER_CLOSE && r->place == TO_TEXT;
+        r->skips_newlines = true;
+    } else if (r->place == TO_TEXT && !r->channels[TO_TEXT].size) {
+        r->syntax->mark(r, CALL_OPEN);
+    } else {  // further into a reply, the model may be quoting
+        reply_write(r, span_of(r->syntax->spelled[spelled]));
+    }
+}
+
 static void read_ordinary(reply_parser *r, span bytes) {
     while (bytes.size && !r->ended) {
         int spelled = phrase_watch_read(&r->spelled, &bytes, &r->unspelled);
         write_unspelled(r);
-        if (spelled == SPELLED_ANSWER_OPEN) reply_go(r, TO_TEXT);
-        if (spelled == SPELLED_ANSWER_CLOSE && r->place == TO_TEXT) r->ended = true;
-        if (spelled >= 0) r->skips_newlines = true;
+        if (spelled >= 0) follow_spelled(r, spelled);
     }
 }
 

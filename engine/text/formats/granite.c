@@ -72,14 +72,18 @@ static void write_granite(script *s, const chat_format *chat, const dialogue *d)
     script_say(s, TURN("assistant"));
 }
 
+// Granite 3.1 opens its calls so, though its prompt asks for the control token.
+#define SPELLED_CALL_OPEN "<tool_call>"
+
 #define GRANITE_SYNTAX                                                                             \
     .tokens = {[CALL_OPEN] = "<|tool_call|>"}, .pads = true, .read_call = paired_read_json_call,   \
     PAIRED_SYNTAX
 
-static const reply_syntax tagged = {
-    GRANITE_SYNTAX, .spelled = {"<think>", "</think>", "<response>", "</response>"}};
+static const reply_syntax tagged = {GRANITE_SYNTAX, .spelled = {"<think>", "</think>", "<response>",
+                                                                "</response>", SPELLED_CALL_OPEN}};
 static const reply_syntax worded = {
-    GRANITE_SYNTAX, .spelled = {"Here is my thought process:", "", "Here is my response:"}};
+    GRANITE_SYNTAX,
+    .spelled = {"Here is my thought process:", "", "Here is my response:", "", SPELLED_CALL_OPEN}};
 
 #define GRANITE(extra_features)                                                                    \
     .name = "Granite", .tokens = {"<|start_of_role|>", "<|end_of_role|>", "<|tool_call|>"},        \

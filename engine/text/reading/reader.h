@@ -7,13 +7,22 @@
 
 enum { MAX_MARKERS = 7 };
 
+// Markers that a model spells in ordinary tokens. They count only if the request calls for them:
+// the last with tools, and the others with thinking.
+enum {
+    SPELLED_THINK_OPEN,
+    SPELLED_THINK_CLOSE,
+    SPELLED_ANSWER_OPEN,
+    SPELLED_ANSWER_CLOSE,
+    SPELLED_CALL,
+    SPELLED_COUNT
+};
+
 typedef enum { TO_TEXT, TO_REASONING, TO_HEAD, TO_BODY, TO_NOWHERE } reply_place;
 
 typedef struct {
     const char *tokens[MAX_MARKERS];  // the markers, in an order of the syntax's own
-    // Markers that a thinking model spells in ordinary tokens: what opens and closes its reasoning,
-    // then its answer.
-    const char *spelled[4];
+    const char *spelled[SPELLED_COUNT];
     bool pads;            // newlines around reasoning and before calls are layout, not text
     const char *lead_in;  // markup between reasoning and the answer, or NULL
     void (*start)(reply_parser *r, const conversation *talk);
