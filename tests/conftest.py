@@ -1,6 +1,7 @@
 """Fixtures for the tests that go through SQL."""
 
 import shutil
+from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -30,6 +31,9 @@ def connect():
     yield open_database
     for database in opened:
         database.close()
+    if opened:  # these settings belong to the process, and would reach the next test
+        with closing(Database()) as database:
+            database.one("SELECT waste_config(?)", dict.fromkeys(["budget", "threads", "cpus"]))
 
 
 @pytest.fixture

@@ -44,6 +44,25 @@ class Database(apsw.Connection):
         blob = self.one("SELECT waste_logits(?, ?)", [int(token) for token in ids], options)
         return np.frombuffer(blob, "<f4")
 
+    def greedy_ids(self, prompt: list[int], count: int) -> list[int]:
+        ids = list(prompt)
+        for _ in range(count):
+            ids.append(int(self.logits(ids).argmax()))
+        return ids[len(prompt) :]
+
+    def tokenize(self, text: str, **options: Any) -> list[int]:
+        return json.loads(self.one("SELECT waste_tokenize(?, ?)", text, options))
+
+    def detokenize(self, ids: list[int]) -> str:
+        return self.one("SELECT waste_detokenize(?)", ids)
+
+    def stats(self) -> dict[str, Any]:
+        """The only row of waste_stats."""
+        cursor = self.execute("SELECT * FROM waste_stats")
+        names = [column[0] for column in cursor.get_description()]
+        [row] = cursor
+        return dict(zip(names, row, strict=True))
+
 
 def bindable(value: Any) -> Any:
     if isinstance(value, dict | list):
