@@ -44,7 +44,8 @@ typedef struct {
 
 void waste_free(void *memory);
 
-// Sets `budget`, `threads` and `cpus` for the process and gives all three as JSON.
+// Sets `budget`, `threads` and `cpus` for the process and gives all three as JSON. A null restores
+// the default.
 char *waste_configure(const char *options, waste_error *error);
 
 // ---- Manifests: plain data, with every array and string from malloc(). ----
@@ -96,8 +97,9 @@ char *waste_plan(const waste_manifest *manifest, const char *options, waste_erro
 
 typedef struct waste_model waste_model;
 
-// Options: `context`, `precision`, `verify`, `direct_io`, `lookahead`. Opening an equal manifest
-// with equal options shares one model. Weights are read when a request first needs them.
+// Options: `context`, `precision`, `verify`, `direct_io`, `lookahead`, `step_tokens`. Opening an
+// equal manifest with equal options shares one model. Weights are read when a request first needs
+// them. In the child of a fork(), a model opened by the parent only gives errors.
 waste_model *waste_model_open(const waste_manifest *manifest, const char *options,
                               waste_error *error);
 void waste_model_close(waste_model *model);
@@ -108,6 +110,7 @@ typedef struct {
     bool direct_io;
     int64_t memory_bytes;
     int64_t prompt_tokens, cached_tokens, output_tokens;
+    int64_t steps;  // passes of the network, each over any number of tokens
     int64_t expert_hits, expert_misses, bytes_read;
     double load_seconds, busy_seconds;
     // Where the busy time went.
@@ -151,12 +154,13 @@ waste_task *waste_task_new(waste_model *model, waste_goal goal, const char *opti
                            waste_error *error);
 // Requests keep their task alive, and tasks their model.
 void waste_task_free(waste_task *task);
-// How many requests to keep submitted for the batch to stay full.
+// How many requests to keep submitted for the batch to stay full. Falls as it sees large ones.
 size_t waste_task_appetite(const waste_task *task);
 
 typedef struct {
-    waste_bytes text;
-    const waste_bytes *images;  // encoded files
+    waste_bytes text;  // with `messages`, an empty text adds no turn
+    // Encoded files: first those for the image parts of `messages`, then those ahead of the text.
+    const waste_bytes *images;
     size_t image_count;
     const int32_t *ids;  // when set, the whole prompt; no tokenizer is needed
     size_t id_count;
@@ -193,6 +197,7 @@ typedef struct {
 } waste_result;
 
 // The result, valid until the request is freed, or NULL if it is not ready within the time.
+// A negative time has no end. Waiting submits a request that is not yet submitted.
 const waste_result *waste_wait(waste_request *request, int milliseconds);
 
 typedef enum { WASTE_CHANNEL_TEXT, WASTE_CHANNEL_REASONING } waste_channel;

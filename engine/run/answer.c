@@ -79,10 +79,12 @@ static bool add_token(job *j, int32_t id) {
     return job_length(j) < j->limit || end_at_limit(j);
 }
 
-// The next step takes these as it would a prompt, all at once.
+// Adds what must come next: under a schema its forced text, and before any constraint what the chat
+// format puts between reasoning and answer. The next step takes them all at once, like a prompt.
 static bool add_forced_tokens(job *j) {
     buffer forced = {0};
-    bool ok = matcher_forced(j->matcher, &forced, &j->result.error);
+    bool ok = j->matcher ? matcher_forced(j->matcher, &forced, &j->result.error)
+                         : reply_lead_in(j->reply, &forced, &j->result.error);
     for (size_t i = 0; ok && !j->ended && i < forced.size / sizeof(int32_t); i++)
         ok = add_token(j, ((const int32_t *)forced.data)[i]);
     buffer_free(&forced);
@@ -109,9 +111,11 @@ static bool start_labels(job *j) {
 
 static bool apply_constraint(job *j) {
     if (j->ended || !task_is_constrained(j->task)) return true;
-    if (!j->matcher && !reply_in_text(j->reply)) return true;  // still thinking
+    if (j->matcher) return add_forced_tokens(j);
+    if (!reply_in_text(j->reply)) return true;  // still thinking
+    if (!add_forced_tokens(j)) return false;
     if (j->task->labels) return start_labels(j);
-    if (!j->matcher) j->matcher = matcher_new(j->task->grammar);
+    j->matcher = matcher_new(j->task->grammar);
     return j->matcher ? add_forced_tokens(j) : fail_memory(&j->result.error);
 }
 

@@ -153,7 +153,7 @@ static bool should_reload(const waste_model *model, const load_plan *best, const
     int64_t whole = model->needs.network.trunk;
     bool more_trunk = now->trunk < whole && best->trunk >= MIN(now->trunk + whole / 16, whole);
     return more_trunk || best->step_tokens >= 2 * now->step_tokens ||
-           2 * best->step_tokens <= now->step_tokens;
+           best->own_tokens >= 2 * now->own_tokens || 2 * best->own_tokens <= now->own_tokens;
 }
 
 // What the model would have for blocks and cache if it took all that is free.

@@ -8,6 +8,7 @@
 
 static void free_workings(job *j) {
     buffer_free(&j->tokens);
+    images_free(j);
     reply_free(j->reply);
     matcher_free(j->matcher);
     j->reply = NULL;
@@ -50,10 +51,16 @@ job *job_new(waste_task *task, const waste_input *input, waste_error *error) {
     return j;
 }
 
-static void update_charge(job *j) {
+int64_t job_bytes(const job *j) {
     enum { COPIES_OF_REPLY = 2 };
     size_t texts = j->channels[0].capacity + j->channels[1].capacity;
     int64_t bytes = j->lasting_bytes + (int64_t)(j->tokens.capacity + COPIES_OF_REPLY * texts);
+    for (size_t i = 0; i < j->image_count; i++) bytes += (int64_t)j->images[i].file.capacity;
+    return bytes;
+}
+
+static void update_charge(job *j) {
+    int64_t bytes = job_bytes(j);
     j->model->request_bytes += bytes - j->charged_bytes;
     j->charged_bytes = bytes;
 }
@@ -81,6 +88,7 @@ void job_enqueue(job *j) {
 
 void job_set_aside(job *j) {
     sequence_clear(&j->model->blocks, &j->state);
+    images_release(j, SIZE_MAX);
     j->admitted = false;
 }
 

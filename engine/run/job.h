@@ -1,6 +1,7 @@
 // The computation of one answer. A request is a caller's handle on a job; equal ones share it.
 #pragma once
 
+#include "run/images.h"
 #include "run/task.h"
 #include "text/reply.h"
 
@@ -18,6 +19,8 @@ struct job {
     // The scheduler's own, and used without the lock during a step.
     buffer tokens;       // int32_t: the prompt, then the reply so far
     size_t next_output;  // from this position on, it needs the model's hidden states
+    job_image *images;
+    size_t image_count;
     reply_parser *reply;
     matcher *matcher;   // once the schema applies
     size_t label_root;  // the length at which the labels start, once they do
@@ -52,9 +55,11 @@ static inline size_t job_length(const job *j) {
     return j->tokens.size / sizeof(int32_t);
 }
 
-// ---- Lifetime, in job.c. All but the first need the lock. ----
+// ---- Lifetime, in job.c. All but the first two need the lock. ----
 
 job *job_new(waste_task *task, const waste_input *input, waste_error *error);
+// What it takes apart from its blocks.
+int64_t job_bytes(const job *j);
 void job_release(job *j);
 void job_enqueue(job *j);
 // Lets callers see what the last step made, and retires a job that has ended or is unwanted.

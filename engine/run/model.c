@@ -20,6 +20,7 @@ bool model_enter(const waste_model *model, waste_error *error) {
 static void model_free(waste_model *model) {
     if (!model) return;
     free(model->hot);
+    vision_blueprint_free(model->vision);
     lexicon_free(model->lexicon);
     chat_close(model->chat);
     tokenizer_close(model->tokenizer);
@@ -148,6 +149,7 @@ void model_unload(waste_model *model) {
         network_add_stats(model->net, &model->unloaded_stats);
         network_close(model->net);
     }
+    images_close_tower(model);
     step_free(model->step);
     crew_quit(model->team);
     model->net = NULL;

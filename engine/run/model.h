@@ -2,10 +2,10 @@
 #pragma once
 
 #include "constrain/grammar.h"
+#include "model/vision.h"
 #include "run/plan.h"
 #include "run/prefixes.h"
 #include "run/process.h"
-#include "text/chat.h"
 
 typedef struct job job;
 typedef struct step step;
@@ -25,6 +25,7 @@ struct waste_model {
     tokenizer *tokenizer;
     chat_format *chat;
     lexicon *lexicon;
+    vision_blueprint *vision;
 
     // The rest is under the process lock.
     waste_model *next;
@@ -42,13 +43,15 @@ struct waste_model {
     int64_t allowance;      // for blocks and the expert cache together, during this step
     int64_t cache_limit;    // beyond the least
     int64_t request_bytes;  // of prompts and answers
-    bool loaded;            // takes the bytes of its plan, or is about to
-    bool active;            // has work and a claim on memory, so only its scheduler takes from it
-    bool owes_memory;       // a caller waits for it to look at the budget again
+    int64_t tower_bytes, encoding_bytes;  // counted among the blocks in use
+    bool loaded;                          // takes the bytes of its plan, or is about to
+    bool active;       // has work and a claim on memory, so only its scheduler takes from it
+    bool owes_memory;  // a caller waits for it to look at the budget again
     double idle_since;
 
     // While `stepping`, the scheduler uses these without the lock.
     network *net;
+    vision_tower *tower;
     crew *team;
     step *step;
 
@@ -63,6 +66,7 @@ bool model_enter(const waste_model *model, waste_error *error);
 
 // These load on first use, and must be called without the process lock.
 bool model_open_text(waste_model *model, waste_error *error);
+bool model_open_vision(waste_model *model, waste_error *error);
 const lexicon *model_lexicon(waste_model *model, waste_error *error);
 
 bool model_check_ids(const waste_model *model, const int32_t *ids, size_t count,

@@ -88,39 +88,41 @@ bool plan_holds_experts(const model_needs *needs, int64_t elastic) {
            needs_for_experts(needs) == 0;
 }
 
-static int64_t step_cost(const model_needs *needs) {
+int64_t needs_per_token(const model_needs *needs) {
     return needs->network.per_token + STEP_BYTES_PER_TOKEN;
 }
 
-// Enlarges the step toward `tokens`, spending at most `limit` of what is spare.
-static void widen_step(const model_needs *needs, load_plan *plan, int64_t tokens, int64_t limit,
-                       int64_t *spare) {
+// Enlarges the step toward `tokens` as far as `limit` pays for, and gives the cost.
+static int64_t widen_step(const model_needs *needs, load_plan *plan, int64_t tokens,
+                          int64_t limit) {
     if (needs->chosen_step_tokens) tokens = needs->chosen_step_tokens;
-    int64_t added = MAX(MIN(tokens - plan->step_tokens, limit / step_cost(needs)), 0);
+    int64_t added = MAX(MIN(tokens - plan->step_tokens, limit / needs_per_token(needs)), 0);
     plan->step_tokens += (int)added;
-    *spare -= added * step_cost(needs);
+    return added * needs_per_token(needs);
 }
 
-// Memory goes to a step that takes an ordinary prompt whole, then to the trunk, then to a larger
-// step. What is left is shared between the expert cache and sequences as the work goes.
+// Memory goes to a step that takes an ordinary prompt whole, then to the trunk. What is left
+// is shared between the expert cache, sequences and larger steps as the work goes.
 load_plan plan_load(const model_needs *needs, int64_t room) {
     const network_needs *net = &needs->network;
     load_plan plan = {.step_tokens = LEAST_STEP_TOKENS};
     int64_t dense_least = MIN(net->ring, net->trunk);
     int64_t least = net->base + dense_least + net->least_cache + needs->working +
-                    plan.step_tokens * step_cost(needs);
+                    plan.step_tokens * needs_per_token(needs);
     int64_t given = MAX(room - least - needs_in_reserve(needs), 0), spare = given;
 
-    widen_step(needs, &plan, DENSE_STEP_TOKENS, spare / 2, &spare);
+    spare -= widen_step(needs, &plan, DENSE_STEP_TOKENS, spare / 2);
     bool whole_trunk = spare + dense_least >= net->trunk;
     plan.trunk = whole_trunk ? net->trunk : spare;
     spare -= whole_trunk ? net->trunk - dense_least : spare;
-    if (net->expert) {
-        bool resident = plan_holds_experts(needs, spare + needs_in_reserve(needs));
-        widen_step(needs, &plan, resident ? ROUTED_STEP_TOKENS : STREAMING_STEP_TOKENS, spare / 8,
-                   &spare);
-    }
+    int64_t elastic = spare + needs_in_reserve(needs);
+    bool streams = !whole_trunk || !plan_holds_experts(needs, elastic);
+    if (!streams && net->expert)
+        spare -=
+            widen_step(needs, &plan, ROUTED_STEP_TOKENS, (spare - needs_for_experts(needs)) / 4);
+    plan.own_tokens = plan.step_tokens;
     plan.bytes = least + given - spare;
+    if (streams) widen_step(needs, &plan, STREAMING_STEP_TOKENS, elastic / 2);
     return plan;
 }
 
@@ -142,7 +144,7 @@ static json_t *describe_plan(const model_needs *needs, int64_t context, int64_t 
         {"base_bytes", net->base + needs->working},
         {"trunk_bytes", plan.trunk},
         {"ring_bytes", plan.trunk < net->trunk ? net->ring : 0},
-        {"scratch_bytes", plan.step_tokens * step_cost(needs)},
+        {"scratch_bytes", plan.own_tokens * needs_per_token(needs)},
         {"state_bytes", needs->sequence},
         {"cache_bytes", net->least_cache + MAX(MIN(spare, needs_for_experts(needs)), 0)},
         // What the trunk and the cache would take with memory to spare.

@@ -30,14 +30,17 @@ int64_t needs_when_open(const model_needs *needs);
 int64_t needs_in_reserve(const model_needs *needs);
 // What the expert cache can use beyond its least size.
 int64_t needs_for_experts(const model_needs *needs);
+int64_t needs_per_token(const model_needs *needs);
 int64_t needs_floor(const model_needs *needs);
 bool needs_fit(const model_needs *needs, int64_t budget, waste_error *error);
 
 // The choices that are fixed while a model is loaded.
 typedef struct {
-    int64_t trunk;  // resident
-    int step_tokens;
-    int64_t bytes;  // all that loading takes, with the least expert cache
+    int64_t trunk;    // resident
+    int step_tokens;  // the most that a step takes
+    int own_tokens;   // of those, how many have scratch of their own; the rest borrow it for the
+                      // step
+    int64_t bytes;    // all that loading takes, with the least expert cache
 } load_plan;
 
 // `room` is for loading and the reserve. When it is too little, gives the smallest plan.

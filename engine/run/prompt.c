@@ -119,22 +119,33 @@ static bool check_text_size(size_t size, int64_t context, waste_error *error) {
                 context);
 }
 
+static bool render_conversation(job *j, const waste_input *input, const chat_image *shapes,
+                                prompt_tokens *prompt, waste_error *error) {
+    const waste_model *model = j->model;
+    conversation talk = j->task->talk;
+    talk.images = shapes;
+    talk.image_count = input->image_count;
+    json_t *messages = messages_for(j->task, input, error);
+    talk.messages = messages;
+    bool ok =
+        messages && chat_render(model->chat, &talk, prompt, error) && start_reply(j, &talk, error);
+    json_decref(messages);
+    return ok;
+}
+
 static bool render_text(job *j, const waste_input *input, prompt_tokens *prompt,
                         waste_error *error) {
     waste_model *model = j->model;
     if (!check_text_size(input->text.size, model->settings.context, error) ||
         !model_open_text(model, error))
         return false;
-    if (input->image_count) return fail(error, WASTE_UNSUPPORTED, "this model takes no images");
-    if (j->task->options.raw)
-        return chat_render_raw(model->chat, input->text, NULL, 0, prompt, error) &&
-               start_reply(j, NULL, error);
-    conversation talk = j->task->talk;
-    json_t *messages = messages_for(j->task, input, error);
-    talk.messages = messages;
-    bool ok =
-        messages && chat_render(model->chat, &talk, prompt, error) && start_reply(j, &talk, error);
-    json_decref(messages);
+    chat_image *shapes = input->image_count ? images_read(j, input, error) : NULL;
+    if (input->image_count && !shapes) return false;
+    bool ok = j->task->options.raw ? chat_render_raw(model->chat, input->text, shapes,
+                                                     input->image_count, prompt, error) &&
+                                         start_reply(j, NULL, error)
+                                   : render_conversation(j, input, shapes, prompt, error);
+    free(shapes);
     return ok;
 }
 
@@ -157,10 +168,11 @@ static bool check_length(const job *j, waste_error *error) {
                 length, length > context ? "for" : "which leaves no room for a reply in", context);
 }
 
-static bool make_keys(job *j, waste_error *error) {
+static bool make_keys(job *j, const prompt_tokens *prompt, waste_error *error) {
     j->keys = malloc(j->prompt_length * sizeof *j->keys);
     if (!j->keys) return fail_memory(error);
     for (size_t i = 0; i < j->prompt_length; i++) j->keys[i] = (uint64_t)job_ids(j)[i];
+    images_place(j, (const size_t *)prompt->image_starts.data);
     j->digest = hash_bytes(0, j->keys, j->prompt_length * sizeof *j->keys);
     return true;
 }
@@ -172,7 +184,7 @@ bool prompt_render(job *j, const waste_input *input, waste_error *error) {
     prompt.ids = (buffer){0};
     j->prompt_length = job_length(j);
     j->stable = MIN(prompt.stable, j->prompt_length);
-    ok = ok && check_length(j, error) && make_keys(j, error);
+    ok = ok && check_length(j, error) && make_keys(j, &prompt, error);
     prompt_tokens_free(&prompt);
     return ok;
 }

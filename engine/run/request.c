@@ -15,9 +15,13 @@ waste_request *waste_request_new(waste_task *task, const waste_input *input, was
     if (!request) return (void)fail_memory(error), NULL;
     request->task = task;
     request->own = job_new(task, input, error);
-    if (request->own) return request;
-    waste_request_free(request);
-    return NULL;
+    if (!request->own) {
+        waste_request_free(request);
+        return NULL;
+    }
+    int64_t bytes = job_bytes(request->own);
+    if (bytes > task->largest_request) task->largest_request = bytes;
+    return request;
 }
 
 // A task that is run over many inputs is no conversation, whatever turns they all start with.

@@ -47,8 +47,8 @@ static double end_work(waste_model *model, double started) {
     return seconds;
 }
 
-static bool open_network(waste_model *model, waste_error *error) {
-    network_settings settings = {
+static network_settings settings_for(waste_model *model) {
+    return (network_settings){
         .kernels = model->kernels,
         .trunk_limit = model->plan.trunk,
         .step_tokens = model->plan.step_tokens,
@@ -58,6 +58,10 @@ static bool open_network(waste_model *model, waste_error *error) {
         .cancelled = is_abandoned,
         .context = model,
     };
+}
+
+static bool open_network(waste_model *model, waste_error *error) {
+    network_settings settings = settings_for(model);
     if (!(model->step = step_new(model))) return fail_memory(error);
     model->net = network_open(model->design, model->files, model->team->workers, &settings, error);
     return model->net;
@@ -85,7 +89,9 @@ static void load(scheduler *self) {
 
 static bool compute(waste_model *model, double *output_seconds, waste_error *error) {
     const float *hidden;
-    if (!network_step(model->net, model->step->items, model->step->count, &hidden, error))
+    network_settings settings = settings_for(model);
+    if (!images_encode(model, &settings, error) ||
+        !network_step(model->net, model->step->items, model->step->count, &hidden, error))
         return false;
     double started = clock_seconds();
     bool ok = outputs_take(model, hidden, error);
@@ -105,9 +111,11 @@ static void run_step(scheduler *self) {
     bool ok = compute(model, &output_seconds, &error);
     // A file that has changed explains a failed read better than the read does.
     if (!ok && error.status != WASTE_CANCELLED) files_check(model->files, &error);
+    if (model->step->borrowed_bytes) network_trim_scratch(model->net);
     double seconds = end_work(model, started), head_before = model->stats.head_seconds;
 
     model_read_counters(model);
+    model->stats.steps++;
     model->stats.busy_seconds += seconds;
     output_seconds -= model->stats.head_seconds - head_before;
     if (output_seconds > 0) model->stats.sampling_seconds += output_seconds;
@@ -188,12 +196,14 @@ static void rest(scheduler *self) {
     waste_model *model = self->model;
     *self = (scheduler){model, .just_loaded = self->just_loaded};
     budget_withdraw(model);
+    model->needs.images = 0;
     if (!model->blocks.recycling) {
         pthread_cond_wait(&model->work_posted, &process.lock);
     } else if (!condition_wait_until(&model->work_posted, &process.lock,
                                      clock_seconds() + LINGER_SECONDS)) {
         model->blocks.recycling = false;
         blocks_trim(&model->blocks, 0);
+        if (budget_streams(model)) images_close_tower(model);
     }
 }
 
@@ -211,6 +221,7 @@ void scheduler_add(job *j) {
     waste_model *model = j->model;
     waste_error error;
     job_enqueue(j);
+    if (!images_admit(j, &error)) answer_fail(j, &error);
     if (j->ended) {
         job_publish(j);
     } else if (model->has_thread ||

@@ -28,6 +28,11 @@ void blocks_trim(block_store *store, int64_t bytes) {
         }
 }
 
+void blocks_charge(block_store *store, int64_t *charge, int64_t bytes) {
+    store->used_bytes += bytes - *charge;
+    *charge = bytes;
+}
+
 static block *map_block(block_store *store, block_kind kind) {
     int64_t bytes = block_bytes(&store->shape, kind);
     blocks_trim(store, store->limit - store->used_bytes - bytes);

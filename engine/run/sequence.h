@@ -26,6 +26,8 @@ int64_t block_bytes(const state_shape *shape, block_kind kind);
 // Both accept NULL.
 block *block_share(block *shared);
 void block_release(block_store *store, block *released);
+// Counts other memory among the bytes in use, changing `*charge` to `bytes`.
+void blocks_charge(block_store *store, int64_t *charge, int64_t bytes);
 // Gives spare blocks back to the system until at most `bytes` of them are left.
 void blocks_trim(block_store *store, int64_t bytes);
 

@@ -15,8 +15,9 @@ step *step_new(const waste_model *model) {
     if (!s) return NULL;
     s->items = calloc(tokens, sizeof *s->items);
     s->parts = calloc(tokens, sizeof *s->parts);
+    s->embeddings = calloc(tokens, sizeof *s->embeddings);
     s->outputs = outputs_new(model->design, tokens);
-    if (s->items && s->parts && s->outputs) return s;
+    if (s->items && s->parts && s->embeddings && s->outputs) return s;
     step_free(s);
     return NULL;
 }
@@ -24,6 +25,7 @@ step *step_new(const waste_model *model) {
 void step_free(step *s) {
     if (!s) return;
     outputs_free(s->outputs);
+    free(s->embeddings);
     free(s->parts);
     free(s->items);
     free(s);
@@ -57,7 +59,8 @@ static bool give_up_kept_state(waste_model *model) {
 
 static bool free_anything(waste_model *model, const job *self) {
     return prefixes_evict(&model->prefixes, false) || set_aside_youngest(model, self, false) ||
-           prefixes_evict(&model->prefixes, true) || give_up_kept_state(model);
+           prefixes_evict(&model->prefixes, true) || images_close_tower(model) ||
+           give_up_kept_state(model);
 }
 
 void step_shed(waste_model *model) {
@@ -83,16 +86,25 @@ typedef struct {
     bool may_draft;
 } builder;
 
-// Readies a sequence for writing up to `end`. If the system has no memory, the job ends.
-static bool secure(builder *b, job *j, sequence *s, size_t end, bool with_fixed, block **replaced) {
+// Readies the job's sequence, or its branch, for running up to `end`. If the system has no memory,
+// the job ends.
+static bool secure(builder *b, step_part *part, size_t end, bool with_fixed) {
     block_store *blocks = &b->model->blocks;
+    job *j = part->owner;
+    sequence *s = part->branches ? &part->branch : &j->state;
+    // All its pages are taken at once, or a long prompt might be set aside half done.
+    size_t extent = MAX(end, job_length(j));
     int64_t margin = j->admitted ? 0 : b->headroom, growth;
     // Eviction can leave the sequence as the only user of a block, so the growth may fall.
-    while ((growth = sequence_growth(blocks, s, end, with_fixed)) + margin >
+    while ((growth = sequence_growth(blocks, s, extent, with_fixed) + images_growth(j, end)) +
+               margin >
            blocks->limit - blocks->used_bytes)
         if (!free_something(b->model, j)) return false;
     if (growth) budget_make_way(b->model, growth);
-    if (sequence_grow(blocks, s, end, with_fixed, replaced)) return true;
+    bool has_images = j->image_count && s->length < j->prompt_length;
+    if ((!has_images || images_grow(j, end, b->step->embeddings + b->step->tokens)) &&
+        sequence_grow(blocks, s, extent, with_fixed, &part->replaced))
+        return true;
     if (!j->in_step) answer_fail(j, &(waste_error){WASTE_NO_MEMORY, "out of memory"});
     return false;
 }
@@ -109,25 +121,46 @@ static void add_part(builder *b, const step_part *part, const sequence *s, bool 
     item.fixed_in = fixed_in;
     item.fixed_out = with_fixed ? data_of(s->fixed) : NULL;
     item.pages = s->page_data;
+    if (part->owner->image_count && s->length < part->owner->prompt_length)
+        item.embeddings = b->step->embeddings + b->step->tokens;
     b->step->parts[b->step->count] = *part;
     b->step->items[b->step->count++] = item;
     b->step->tokens += item.count;
+    int64_t borrowed =
+        MAX(b->step->tokens - b->model->plan.own_tokens, 0) * needs_per_token(&b->model->needs);
+    budget_make_way(b->model, borrowed - b->step->borrowed_bytes);
+    blocks_charge(&b->model->blocks, &b->step->borrowed_bytes, borrowed);
     part->owner->in_step = part->owner->admitted = true;
 }
 
-static size_t tokens_left(const builder *b) {
-    return (size_t)MAX(b->capacity - b->step->tokens, 0);
+// Scratch is borrowed only from what is free once `needed` bytes are taken.
+static size_t tokens_left(const builder *b, int64_t needed) {
+    const waste_model *model = b->model;
+    int64_t free_bytes = model->blocks.limit - model->blocks.used_bytes - b->headroom - needed;
+    int64_t affordable = MAX(b->step->tokens, model->plan.own_tokens) +
+                         MAX(free_bytes, 0) / needs_per_token(&model->needs);
+    return (size_t)MAX(MIN(b->capacity, affordable) - b->step->tokens, 0);
+}
+
+// The most that running a job's tokens, or a path of its labels, can add to the bytes in use.
+static int64_t most_growth(const job *j) {
+    const model_needs *needs = &j->model->needs;
+    const block_store *blocks = &j->model->blocks;
+    if (j->state.length == job_length(j))
+        return 2 * needs->page + (blocks->shape.may_discard ? 0 : needs->fixed_state);
+    return sequence_growth(blocks, &j->state, job_length(j), true) +
+           images_growth(j, job_length(j));
 }
 
 static bool add_label_path(builder *b, job *j, size_t path) {
     block_store *blocks = &b->model->blocks;
     size_t length;
     const int32_t *ids = labels_path(j->task->labels, path, &length);
-    if (b->step->count && length > tokens_left(b)) return false;
+    if (b->step->count && length > tokens_left(b, most_growth(j))) return false;
     step_part part = {.owner = j, .branches = true, .path = path};
     bool with_fixed = !blocks->shape.may_discard;
     if (!sequence_share(blocks, &j->state, j->state.length, &part.branch) ||
-        !secure(b, j, &part.branch, j->state.length + length, with_fixed, &part.replaced)) {
+        !secure(b, &part, j->state.length + length, with_fixed)) {
         sequence_clear(blocks, &part.branch);
         return false;
     }
@@ -149,13 +182,16 @@ static int add_draft(builder *b, job *j) {
     if (!b->may_draft || !j->admitted || j->state.length < j->prompt_length || j->rewound ||
         blocks->used_bytes + needs->fixed_state + 2 * needs->page > blocks->limit)
         return 0;
-    return draft_append(j, tokens_left(b) - (job_length(j) - j->state.length));
+    size_t room = tokens_left(b, blocks->limit), pending = job_length(j) - j->state.length;
+    return draft_append(j, room - MIN(room, pending));
 }
 
 static bool add_tokens(builder *b, job *j) {
     block_store *blocks = &b->model->blocks;
     sequence *s = &j->state;
-    size_t stop = sharing_next_stop(j), end = MIN(job_length(j), s->length + tokens_left(b));
+    size_t stop = sharing_next_stop(j), room = tokens_left(b, most_growth(j));
+    size_t end = MIN(job_length(j), s->length + room);
+    if (!room) return false;
     if (stop) end = MIN(end, stop);
     bool whole = end == job_length(j) && end != stop;
     bool with_fixed = !(whole && blocks->shape.may_discard && answer_is_last_run(j));
@@ -163,8 +199,7 @@ static bool add_tokens(builder *b, job *j) {
     step_part part = {.owner = j, .drafted = whole ? add_draft(b, j) : 0};
     const float *fixed_in = data_of(s->fixed);
     block *pinned = part.drafted ? block_share(s->fixed) : NULL;
-    // All its pages are taken at once, or a long prompt might be set aside half done.
-    bool secured = secure(b, j, s, job_length(j), with_fixed, &part.replaced);
+    bool secured = secure(b, &part, end, with_fixed);
     block_release(blocks, pinned);
     if (!secured) {
         draft_remove(j, part.drafted);
@@ -201,7 +236,7 @@ void step_build(waste_model *model, bool with_background) {
     for (job *j = model->first, *next; j; j = next) {
         next = j->next;
         bool yields = j->background && !with_background && !model->first->background;
-        if (yields || !tokens_left(&b) || (b.closed && !s->count)) {
+        if (yields || !tokens_left(&b, 0) || (b.closed && !s->count)) {
             s->crowded = true;
             break;
         }
@@ -220,6 +255,7 @@ static void advance(waste_model *model, step_part *part, const step_item *item) 
     if (!j->rewound) {
         j->state.length = end - (size_t)(part->drafted - part->confirmed);
         sharing_save(j, start);
+        images_release(j, j->state.length);
     } else {  // back to before the draft; the next step runs the confirmed tokens again
         block *spoilt = j->state.fixed;
         j->state.fixed = part->replaced;
@@ -234,7 +270,7 @@ void step_settle(waste_model *model, const waste_error *failure) {
         job *j = part->owner;
         if (failure)
             answer_fail(j, failure);
-        else if (!part->branches)
+        else if (!part->branches && j->result.finish != WASTE_FINISH_ERROR)
             advance(model, part, &s->items[i]);
         block_release(&model->blocks, part->replaced);
         sequence_clear(&model->blocks, &part->branch);
@@ -244,5 +280,7 @@ void step_settle(waste_model *model, const waste_error *failure) {
         j->counted_tokens = j->result.output_tokens;
         job_publish(j);
     }
+    images_end_step(model);
+    blocks_charge(&model->blocks, &s->borrowed_bytes, 0);
     s->count = 0;
 }

@@ -19,8 +19,10 @@ typedef struct {
 struct step {
     step_item *items;
     step_part *parts;
+    const float **embeddings;  // by token, for the items that have images
     int count, tokens;
-    bool crowded;  // jobs were left out for want of room
+    int64_t borrowed_bytes;  // of scratch, counted among the blocks in use
+    bool crowded;            // jobs were left out for want of room
     output_space *outputs;
 };
 

@@ -214,7 +214,8 @@ void waste_task_free(waste_task *task) {
     waste_model_close(model);
 }
 
-// Twice a full batch, so that the next one is queued while the caller collects the last.
+// Twice a full batch, so that the next one is queued while the caller collects the last; but
+// requests take memory too, and images a great deal.
 size_t waste_task_appetite(const waste_task *task) {
     enum { LEAST = 32, MOST = 1024, ROW_TOKENS = 8 };
     if (!model_enter(task->model, NULL)) return 1;
@@ -224,6 +225,8 @@ size_t waste_task_appetite(const waste_task *task) {
     bool one_step = task->goal != WASTE_GENERATE || task->labels || task->options.max_tokens == 1;
     int64_t row_bytes = 1 + needs->page + (one_step ? 0 : needs->fixed_state);
     int64_t rows = MIN(plan.step_tokens / ROW_TOKENS, (room - plan.bytes) / row_bytes);
+    int64_t spare = room - plan.bytes - needs->sequence;
     process_leave();
-    return (size_t)MIN(MAX(2 * rows, LEAST), MOST);
+    int64_t affordable = (REQUEST_SLACK + MAX(spare, 0) / 16) / MAX(task->largest_request, 1);
+    return (size_t)MAX(MIN(MIN(MAX(2 * rows, LEAST), MOST), affordable), 1);
 }

@@ -1,5 +1,5 @@
-// A model's tokenizer, chat format and lexicon. They load on first use, so that a model without
-// them still gives logits.
+// What turns a model's inputs into tokens: its tokenizer, chat format, lexicon and image settings.
+// They load on first use, so that a model without them still gives logits.
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,7 +34,12 @@ static bool load_lexicon(waste_model *model, waste_error *error) {
     return model->lexicon;
 }
 
-// Loads the tokenizer, and then a part that depends on it.
+static bool load_vision(waste_model *model, waste_error *error) {
+    if (!model->vision) model->vision = vision_blueprint_new(model->manifest, model->design, error);
+    return model->vision;
+}
+
+// Loads the tokenizer, and then the other part.
 static bool load(waste_model *model, bool (*part)(waste_model *, waste_error *),
                  waste_error *error) {
     if (!lock_lazy_parts(model, error)) return false;
@@ -45,6 +50,10 @@ static bool load(waste_model *model, bool (*part)(waste_model *, waste_error *),
 
 bool model_open_text(waste_model *model, waste_error *error) {
     return load(model, load_chat_format, error);
+}
+
+bool model_open_vision(waste_model *model, waste_error *error) {
+    return load(model, load_vision, error);
 }
 
 const lexicon *model_lexicon(waste_model *model, waste_error *error) {
