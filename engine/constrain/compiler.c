@@ -12,8 +12,8 @@ enum { MAX_PLACES = 20000, EXCLUSION_DEPTH = 6 };
 typedef struct {
     choice *compiled;
     demands all;
-    size_t parent;     // where it was first met, for messages
-    const char *name;  // starts with the quoted key; "*" for any key, NULL for an item
+    size_t parent;  // where it was first met, for messages
+    const char *name;
 } place;
 
 static place *place_at(const compiler *c, size_t index) {
@@ -37,7 +37,13 @@ void *compiler_keep(compiler *c, void *block) {
     return NULL;
 }
 
-const choice *compiler_choice(compiler *c, const demands *all, const char *name) {
+void compiler_enter(compiler *c, const char *name) {
+    if (!c->reader.failed) c->entering = name;
+}
+
+const choice *compiler_choice(compiler *c, const demands *all) {
+    const char *name = c->entering;
+    compiler_enter(c, NULL);
     const char *key = (const char *)all->parts;
     size_t key_size = (size_t)all->count * sizeof(const json_t *), number = place_count(c);
     const json_t *known = json_object_getn(c->numbers, key, key_size);
@@ -73,6 +79,7 @@ static void add_rule(compiler *c, draft *d, rule added) {
     if (d->rules.size == MAX_RULES * sizeof added)
         schema_refuse(&c->reader, "one value has more than %d alternatives", MAX_RULES);
     buffer_append(&d->rules, &added, sizeof added);
+    schema_spend(&c->reader, sizeof added);
 }
 
 static void add_value(draft *d, const json_t *value) {
@@ -147,6 +154,38 @@ static void compile_place(compiler *c, place at) {
     if (d.rules.data) at.compiled->rules = compiler_keep(c, d.rules.data);
 }
 
+// An item must always have a way left to differ from the earlier ones.
+static void prepare_unique_items(compiler *c, container_rule *array) {
+    const rule *item = array->others->rules;
+    bool possible = array->count == 0 && array->others->count == 1;
+    if (possible && item->kind == RULE_LITERAL) {
+        for (int i = 0; i < item->literal.count && schema_work(&c->reader); i++)
+            possible &= *(const char *)item->literal.texts[i].data == '"';
+        array->most = MIN(array->most, item->literal.count);
+    } else {
+        possible = possible && item->kind == RULE_STRING && quoted_can_grow(&item->string);
+    }
+    if (!possible)
+        schema_refuse(&c->reader,
+                      "\"uniqueItems\" cannot be enforced except on an enum of strings, "
+                      "or on strings with no pattern, format or maxLength");
+}
+
+static void prepare_place(compiler *c, place at) {
+    for (int i = 0; i < at.compiled->count; i++) {
+        rule *r = &at.compiled->rules[i];
+        if (r->kind == RULE_ARRAY && r->container.unique) prepare_unique_items(c, &r->container);
+    }
+}
+
+// Places that are added meanwhile are visited too.
+static void for_each_place(compiler *c, void (*visit)(compiler *, place)) {
+    for (size_t i = 0; i < place_count(c) && !c->reader.failed; i++) {
+        c->current = i;
+        visit(c, *place_at(c, i));
+    }
+}
+
 // The tallest of the values that the container cannot do without, or NULL.
 static const choice *tallest_need(const container_rule *container) {
     const choice *tallest = container->least > container->required ? container->others : NULL;
@@ -196,22 +235,26 @@ static void refuse_impossible(compiler *c) {
                   MAX_DEPTH);
 }
 
+static void append_name(const char *name, buffer *path) {
+    if (*name == '"')
+        buffer_format(path, ".%.*s", (int)MIN(strlen(name) - strlen("\"\": "), 60), name + 1);
+    else
+        buffer_append_text(path, name);
+}
+
 static void append_path(const compiler *c, size_t index, int depth, buffer *path) {
     if (index == 0 || depth == 0) {
         buffer_append_text(path, index ? "..." : "$");
         return;
     }
-    const char *name = place_at(c, index)->name;
     append_path(c, place_at(c, index)->parent, depth - 1, path);
-    if (name && *name == '"')
-        buffer_format(path, ".%.*s", (int)MIN(strlen(name) - strlen("\"\": "), 60), name + 1);
-    else
-        buffer_append_text(path, name ? ".*" : "[]");
+    append_name(place_at(c, index)->name, path);
 }
 
 static void locate_refusal(const compiler *c) {
     buffer path = {0};
-    if (c->current) append_path(c, c->current, 8, &path);
+    if (c->current || c->entering) append_path(c, c->current, 8, &path);
+    if (c->entering) append_name(c->entering, &path);
     if (path.size) error_prefix(c->reader.error, "at %s", path.data);
     error_prefix(c->reader.error, "schema");
     buffer_free(&path);
@@ -222,11 +265,9 @@ bool rule_graph_compile(rule_graph *graph, const json_t *schema, waste_error *er
     c.numbers = json_object();
     demands all = {0};
     demands_add(&c.reader, &all, schema);
-    if (compiler_allocated(&c, c.numbers)) graph->root = compiler_choice(&c, &all, NULL);
-    for (size_t i = 0; i < place_count(&c) && !c.reader.failed; i++) {
-        c.current = i;
-        compile_place(&c, *place_at(&c, i));
-    }
+    if (compiler_allocated(&c, c.numbers)) graph->root = compiler_choice(&c, &all);
+    for_each_place(&c, compile_place);
+    for_each_place(&c, prepare_place);
     if (!c.reader.failed) measure_heights(&c);
     if (!c.reader.failed && graph->root->height == IMPOSSIBLE) refuse_impossible(&c);
     if (c.reader.failed && error->status == WASTE_INVALID) locate_refusal(&c);

@@ -11,6 +11,7 @@ static member *new_members(compiler *c, container_rule *container, size_t count)
         schema_refuse(&c->reader, "it lists more than %d properties or items", MAX_MEMBERS);
     member *members =
         c->reader.failed ? NULL : compiler_keep(c, calloc(count + 1, sizeof *members));
+    schema_spend(&c->reader, count * sizeof *members);
     container->members = members;
     container->count = members ? (int)count : 0;
     return members;
@@ -28,14 +29,18 @@ container_rule compile_array(compiler *c, const demands *all) {
     compiler_counts(all, "minItems", "maxItems", &array.least, &array.most);
     member *members = new_members(c, &array, demands_tuple_size(all));
     for (int i = 0; i <= array.count; i++) {
+        compiler_enter(c, "[]");
         demands item = demands_of_item(&c->reader, all, (size_t)i);
-        const choice *value = compiler_choice(c, &item, NULL);
+        const choice *value = compiler_choice(c, &item);
         if (i < array.count)
             members[i] = (member){.value = value, .required = i < array.least};
         else
             array.others = value;
     }
     count_required(&array, members);
+    const json_t *unique;
+    for (int at = 0; (unique = demands_next(all, "uniqueItems", &at));)
+        array.unique |= json_is_true(unique) && array.most > 1;
     return array;
 }
 
@@ -66,11 +71,12 @@ static member compile_property(compiler *c, const demands *all, const demands *k
     json_t *key = json_stringn_nocheck(name.data, name.size);
     member property = {.key_hash = quoted_hash(name)};
     if (compiler_allocated(c, key)) {
+        property.key = compile_text(c, key, ": ");
+        compiler_enter(c, property.key.data);
         demands value = demands_of_property(&c->reader, all, name);
         if (!demands_list(&c->reader, keys, key) || !quoted_admits(key_rule, key))
             demands_add(&c->reader, &value, json_false());
-        property.key = compile_text(c, key, ": ");
-        property.value = compiler_choice(c, &value, property.key.data);
+        property.value = compiler_choice(c, &value);
     }
     json_decref(key);
     return property;
@@ -86,11 +92,13 @@ static bool wants_other_properties(const demands *all, const demands *keys,
 
 static void compile_other_properties(compiler *c, const demands *all, const demands *keys,
                                      container_rule *object) {
+    compiler_enter(c, ".*");
     demands value = demands_of_property(&c->reader, all, (waste_bytes){0});
     if (wants_other_properties(all, keys, object) && demands_types(&value))
-        object->others = compiler_choice(c, &value, "*");
+        object->others = compiler_choice(c, &value);
+    compiler_enter(c, NULL);
     // A key must always be able to grow, or it could be trapped into repeating an earlier one.
-    if (object->others && (object->other_keys.shape || object->other_keys.most != UNBOUNDED))
+    if (object->others && !quoted_can_grow(&object->other_keys))
         schema_refuse(&c->reader, "\"propertyNames\" cannot be enforced with a pattern, a format "
                                   "or a maxLength");
     if (!object->others && object->least > object->required && object->least <= object->count)

@@ -13,6 +13,10 @@ bool schema_work(schema_reader *reader) {
     return !reader->failed;
 }
 
+void schema_spend(schema_reader *reader, size_t bytes) {
+    reader->work += (int64_t)(bytes / 8);
+}
+
 static void add_part(schema_reader *reader, demands *all, const json_t *part) {
     for (int i = 0; i < all->count; i++)
         if (all->parts[i] == part) return;

@@ -19,7 +19,7 @@ enum {
 // Failure is sticky: once `failed` is set, the functions below do nothing of use, and quickly.
 typedef struct {
     const json_t *root;
-    int64_t work;  // bounds the time that any schema can take
+    int64_t work;  // bounds the time and memory that any schema can take
     bool failed;
     waste_error *error;
 } schema_reader;
@@ -28,6 +28,8 @@ typedef struct {
     ((reader)->failed = (reader)->failed || !fail((reader)->error, WASTE_INVALID, __VA_ARGS__))
 // Counts a unit of work. False once anything has failed.
 bool schema_work(schema_reader *reader);
+// Counts memory as work too, so that the one limit bounds both.
+void schema_spend(schema_reader *reader, size_t bytes);
 
 // Schemas that a value must all meet. Each is an object with checked keywords, `false`, or an
 // array of alternatives.

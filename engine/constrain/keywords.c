@@ -19,7 +19,7 @@ typedef enum {
     ARRAY,
     NAMES,
     TYPES,
-    FALSE_ONLY,
+    FLAG,
     EMPTY_ONLY,
 } value_shape;
 
@@ -32,7 +32,7 @@ static const char *const shape_problems[] = {
     [ARRAY] = "must be an array that is not empty",
     [NAMES] = "must be an array of strings",
     [TYPES] = "must name null, boolean, integer, number, string, array or object",
-    [FALSE_ONLY] = "cannot be enforced",
+    [FLAG] = "must be true or false",
     [EMPTY_ONLY] = "cannot be enforced",
 };
 
@@ -48,7 +48,7 @@ static const keyword keywords[] = {
     {"anyOf", ARRAY, 0},
     {"oneOf", ARRAY, 0},
     {"not", EMPTY_ONLY, 0},
-    {"uniqueItems", FALSE_ONLY, 0},
+
     {"type", TYPES, TYPE_ANY},
     {"enum", ARRAY, TYPE_ANY},
     {"const", ANYTHING, TYPE_ANY},
@@ -66,6 +66,7 @@ static const keyword keywords[] = {
     {"additionalItems", ANYTHING, TYPE_ARRAY},
     {"minItems", COUNT, TYPE_ARRAY},
     {"maxItems", COUNT, TYPE_ARRAY},
+    {"uniqueItems", FLAG, TYPE_ARRAY},
     {"properties", OBJECT, TYPE_OBJECT},
     {"required", NAMES, TYPE_OBJECT},
     {"additionalProperties", ANYTHING, TYPE_OBJECT},
@@ -127,7 +128,7 @@ static bool has_shape(schema_reader *reader, const json_t *value, value_shape sh
     case OBJECT: return json_is_object(value);
     case ARRAY: return json_array_size(value) > 0;
     case TYPES: return keywords_named_types(value) != 0;
-    case FALSE_ONLY: return json_is_false(value);
+    case FLAG: return json_is_boolean(value);
     case EMPTY_ONLY: return json_is_object(value) && json_object_size(value) == 0;
     case NAMES:
         for (size_t i = 0; i < json_array_size(value) && schema_work(reader); i++)

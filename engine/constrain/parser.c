@@ -23,12 +23,12 @@ typedef enum {
 // everything before `parent` can be compared and hashed as bytes.
 typedef struct {
     const rule *rule;  // NULL outside the root value
-    uint64_t context;  // a digest of the containers around it and of the keys it has had
+    uint64_t context;  // a digest of the containers around it and of what must not repeat
     union {
         number_state number;
         struct {
             quoted_state string;
-            uint64_t key_hash;
+            uint64_t hash;  // of a text that must not repeat
         };
         const choice *value;  // the one that comes next
     };
@@ -37,7 +37,7 @@ typedef struct {
     int32_t count;     // of entries, for as long as it matters
     int16_t phase, depth;
     int32_t parent;
-    int32_t last_key;  // the frame saved at the end of the last unlisted key
+    int32_t seen;  // the frame saved at the end of the last such text, which links to the others
 } frame;
 
 #define FRAME_IDENTITY offsetof(frame, parent)
@@ -77,8 +77,26 @@ static frame parent_of(const parser *p, const frame *f) {
     return *frame_at(&p->frames, f->parent);
 }
 
+// Unlisted keys and unique items are told apart by hash. A collision would only make the model
+// write a longer text.
+static bool was_seen(const parser *p, const frame *f, uint64_t hash) {
+    for (int32_t i = f->seen; i != NO_FRAME; i = frame_at(&p->frames, i)->seen)
+        if (frame_at(&p->frames, i)->hash == hash) return true;
+    return false;
+}
+
+static void note_seen(const stepper *s, frame *container, const frame *text) {
+    container->seen = save(s, text);
+    container->context = hash_word(container->context, text->hash);
+}
+
+static bool wants_unique_items(const frame *f) {
+    return f->rule && f->rule->container.unique;
+}
+
 static void close_value(const stepper *s, const frame *f) {
     frame parent = parent_of(s->p, f);
+    if (wants_unique_items(&parent)) note_seen(s, &parent, f);
     emit(s, &parent);
 }
 
@@ -94,7 +112,7 @@ static bool fits(const frame *container, const choice *value) {
     return value && container->depth + value->height <= MAX_DEPTH;
 }
 
-// ---- Literals ----
+// ---- Scalars ----
 
 static const char *literal_text(const frame *f, int index) {
     return f->rule->literal.texts[index].data;
@@ -122,6 +140,12 @@ static void step_literal(const stepper *s, frame f) {
     f.index = find_literal(&f, s->byte);
     if (f.index < 0 || !s->byte || (uint8_t)literal_text(&f, f.index)[f.position++] != s->byte)
         return;
+    // Among unique items, a literal's index serves as its hash.
+    for (const char *so_far = literal_text(&f, f.index); was_seen(s->p, &f, f.index);)
+        if (++f.index == f.rule->literal.count ||
+            strncmp(literal_text(&f, f.index), so_far, (size_t)f.position) != 0)
+            return;
+    f.hash = (uint64_t)f.index;
     if (find_literal(&f, 1) < 0)
         close_value(s, &f);
     else
@@ -135,19 +159,24 @@ static bool may_end_here(const frame *f) {
     return f->rule->kind == RULE_NUMBER && number_is_whole(&f->rule->number, &f->number);
 }
 
-static void step_scalar(const stepper *s, frame f) {
-    if (f.rule->kind == RULE_LITERAL) {
-        step_literal(s, f);
-    } else if (f.rule->kind == RULE_NUMBER) {
-        if (number_step(&f.rule->number, &f.number, s->byte)) emit(s, &f);
-    } else {
-        quoted_event event = quoted_step(&f.rule->string, &f.string, s->byte);
-        if (event == QUOTED_CHARACTER) f.string.code = 0;  // so that more readings are equal
-        if (event == QUOTED_CLOSED)
-            close_value(s, &f);
-        else if (event != QUOTED_REFUSED)
-            emit(s, &f);
+static void step_string(const stepper *s, frame f) {
+    quoted_event event = quoted_step(&f.rule->string, &f.string, s->byte);
+    if (event == QUOTED_CHARACTER) {
+        if (wants_unique_items(frame_at(&s->p->frames, f.parent)))
+            f.hash = hash_word(f.hash, f.string.code);
+        f.string.code = 0;  // so that more readings are equal
     }
+    if (event == QUOTED_CHARACTER || event == QUOTED_PARTIAL) emit(s, &f);
+    if (event == QUOTED_CLOSED && !was_seen(s->p, &f, f.hash)) close_value(s, &f);
+}
+
+static void step_scalar(const stepper *s, frame f) {
+    if (f.rule->kind == RULE_LITERAL)
+        step_literal(s, f);
+    else if (f.rule->kind == RULE_STRING)
+        step_string(s, f);
+    else if (number_step(&f.rule->number, &f.number, s->byte))
+        emit(s, &f);
 }
 
 // ---- Containers ----
@@ -158,7 +187,7 @@ static void begin_value(const stepper *s, frame outer, const choice *value) {
     frame inner = {.context = hash_bytes(0, &outer, FRAME_IDENTITY),
                    .depth = (int16_t)(outer.depth + 1),
                    .parent = save(s, &outer),
-                   .last_key = NO_FRAME};
+                   .seen = wants_unique_items(&outer) ? outer.seen : NO_FRAME};
     for (int i = 0; i < value->count && !s->p->frames.failed; i++) {
         inner.rule = &value->rules[i];
         inner.phase = inner.rule->kind >= RULE_ARRAY ? OPENED : IN_SCALAR;
@@ -224,23 +253,19 @@ static void step_listed_key(const stepper *s, frame f) {
     emit(s, &f);
 }
 
-// Keys are told apart by hash. A collision would only make the model write a longer key.
 static bool key_is_taken(const parser *p, const frame *f) {
     const container_rule *object = &f->rule->container;
     for (int i = 0; i < object->count; i++)
-        if (object->members[i].key_hash == f->key_hash) return true;
-    for (int32_t i = f->last_key; i != NO_FRAME; i = frame_at(&p->frames, i)->last_key)
-        if (frame_at(&p->frames, i)->key_hash == f->key_hash) return true;
-    return false;
+        if (object->members[i].key_hash == f->hash) return true;
+    return was_seen(p, f, f->hash);
 }
 
 static void step_other_key(const stepper *s, frame f) {
     quoted_event event = quoted_step(&f.rule->container.other_keys, &f.string, s->byte);
     if (event == QUOTED_REFUSED || (event == QUOTED_CLOSED && key_is_taken(s->p, &f))) return;
-    if (event == QUOTED_CHARACTER) f.key_hash = hash_word(f.key_hash, f.string.code);
+    if (event == QUOTED_CHARACTER) f.hash = hash_word(f.hash, f.string.code);
     if (event == QUOTED_CLOSED) {
-        f.last_key = save(s, &f);
-        f.context = hash_word(f.context, f.key_hash);
+        note_seen(s, &f, &f);
         count_entry(&f);
         f = in_phase(f, BEFORE_COLON, NULL);
     }
@@ -300,7 +325,7 @@ static void step(const stepper *s, frame f) {
 // ---- Sets of readings ----
 
 void parser_start(parser *p, const choice *root) {
-    frame outside = in_phase((frame){.parent = NO_FRAME, .last_key = NO_FRAME}, BEFORE_VALUE, root);
+    frame outside = in_phase((frame){.parent = NO_FRAME, .seen = NO_FRAME}, BEFORE_VALUE, root);
     *p = (parser){0};
     buffer_append(&p->readings, &outside, sizeof outside);
     p->taken_readings = frames_in(&p->readings);

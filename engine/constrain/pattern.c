@@ -171,6 +171,7 @@ pattern *pattern_new(const buffer *nodes, int64_t *work, waste_error *error) {
         measure_distances((pattern *)b.states.data, b.states.size / sizeof(pattern), work);
     else
         buffer_free(&b.states);
+    *work += (int64_t)(b.states.size / 8);
     json_decref(b.numbers);
     buffer_free(&b.sets);
     return (pattern *)b.states.data;

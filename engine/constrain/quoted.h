@@ -24,6 +24,10 @@ typedef enum { QUOTED_REFUSED, QUOTED_PARTIAL, QUOTED_CHARACTER, QUOTED_CLOSED }
 bool quoted_exists(const quoted_rule *rule);
 bool quoted_admits(const quoted_rule *rule, const json_t *value);
 
+static inline bool quoted_can_grow(const quoted_rule *rule) {
+    return !rule->shape && rule->most == UNBOUNDED;
+}
+
 // Start from a zeroed state, after the opening quote.
 quoted_event quoted_step(const quoted_rule *rule, quoted_state *state, uint8_t byte);
 // How many more characters of any kind fit; negative when not any kind may come next.

@@ -29,10 +29,11 @@ typedef struct {
     const choice *others;  // or NULL
     int32_t least, most;   // entries in all
     quoted_rule other_keys;
+    bool unique;  // no item repeats; each is then a string, listed or not
 } container_rule;
 
 typedef struct {
-    const waste_bytes *texts;  // sorted
+    const waste_bytes *texts;  // sorted and distinct
     int count;
 } literal_rule;
 

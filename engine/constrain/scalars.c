@@ -84,8 +84,10 @@ static int append_chunk(const char *chunk, size_t size, void *text) {
     return 0;
 }
 
-static bool reads_back(const buffer *text, const json_t *value) {
-    json_t *copy = json_loadb(text->data, text->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+static bool reads_back(buffer *text, const json_t *value) {
+    waste_error error;
+    json_t *copy = json_parse(text->data, text->size, WASTE_INVALID, &error);
+    text->failed |= !copy && error.status == WASTE_NO_MEMORY;
     bool same = json_equal(copy, value);
     json_decref(copy);
     return same;
@@ -101,7 +103,7 @@ waste_bytes compile_text(compiler *c, const json_t *value, const char *suffix) {
         if (digits < 17 && !text.failed && reads_back(&text, value)) break;
     }
     buffer_append_text(&text, suffix);
-    c->reader.work += (int64_t)text.capacity / 8;
+    schema_spend(&c->reader, text.capacity);
     if (text.failed) buffer_free(&text);
     return (waste_bytes){compiler_keep(c, text.data), text.size};
 }
@@ -115,6 +117,10 @@ literal_rule compile_literals(compiler *c, const buffer *values) {
     waste_bytes *texts = compiler_keep(c, calloc(count, sizeof *texts));
     for (size_t i = 0; texts && i < count && schema_work(&c->reader); i++)
         texts[i] = compile_text(c, ((const json_t *const *)values->data)[i], "");
-    if (texts && !c->reader.failed) qsort(texts, count, sizeof *texts, compare_texts);
-    return (literal_rule){texts, (int)count};
+    if (!texts || c->reader.failed) return (literal_rule){0};
+    qsort(texts, count, sizeof *texts, compare_texts);
+    int distinct = 1;
+    for (size_t i = 1; i < count; i++)
+        if (compare_texts(&texts[i], &texts[distinct - 1]) != 0) texts[distinct++] = texts[i];
+    return (literal_rule){texts, distinct};
 }

@@ -217,7 +217,7 @@ size_t tower_scratch_bytes(const vision_blueprint *design, const patch_grid *gri
               .matrices = (weight *)design->matrices,
               .vectors = no_vectors};
     forward(&p, grid, NULL);
-    return p.ws.peak + KIB;  // attention reads a little past the last value
+    return p.ws.peak + PAGE_SLACK * sizeof(float);
 }
 
 bool tower_run(vision_tower *tower, const patch_grid *grid, const float *patches, float *features,
