@@ -1,0 +1,153 @@
+"""One budget for the process: a ceiling on memory that never changes an answer."""
+
+import json
+import os
+import struct
+import time
+from pathlib import Path
+
+import apsw
+import pytest
+
+from support.models import write_variant
+from support.sql import SANITIZED, literal, shell
+
+MIB = 1 << 20
+USES = ["manifest", "tokenizer", "base", "trunk", "ring", "scratch", "state", "cache"]
+IDS = [(11 * i) % 300 for i in range(90)]
+needs_proc = pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="needs /proc")
+
+
+@pytest.fixture(autouse=True)
+def default_settings(db):
+    yield
+    db.one("SELECT waste_config(?)", {"budget": None, "threads": None, "cpus": None})
+
+
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    """A model whose trunk and experts each outweigh the rest of its needs."""
+    folder = tmp_path_factory.mktemp("wide") / "wide"
+    changes = {"hidden_size": 1024, "intermediate_size": 4096, "moe_intermediate_size": 256}
+    return write_variant(folder, "kimi-linear", **changes)
+
+
+def plan(db, path, **options):
+    return json.loads(db.one("SELECT waste_plan(?, ?)", path, options))
+
+
+def memory(db):
+    return dict(db.rows("SELECT model, memory_bytes FROM waste_stats"))
+
+
+def test_the_plan_adds_up_and_feeds_the_trunk_first(db, wide):
+    floor = plan(db, wide, context=256)["floor_bytes"]
+    for budget in range(floor, floor + 160 * MIB, 5 * MIB):
+        figures = plan(db, wide, context=256, budget=budget)
+        assert figures["fits"]
+        assert floor <= sum(figures[f"{use}_bytes"] for use in USES) <= budget
+        if budget == floor:
+            least_cache = figures["cache_bytes"]
+        if figures["trunk_bytes"] < figures["full_trunk_bytes"]:
+            assert figures["cache_bytes"] == least_cache
+    assert figures["cache_bytes"] == figures["full_cache_bytes"]
+    assert figures["step_tokens"] > 512
+    assert not plan(db, wide, context=256, budget=floor - 1)["fits"]
+
+
+def test_a_budget_below_the_floor_is_refused_with_both_numbers(db, model):
+    floor = plan(db, model("llama"))["floor_bytes"]
+    message = f"{floor - 1} bytes.*floor.*{floor} bytes"
+    with pytest.raises(apsw.Error, match=message):
+        db.attach(model("llama"), budget=floor - 1)
+    db.attach(model("llama"), budget=floor)
+    db.logits([1])
+    with pytest.raises(apsw.Error, match=message):
+        db.one("SELECT waste_config(?)", {"budget": floor - 1})
+
+
+def test_logits_are_the_same_from_the_floor_to_fully_resident(db, wide):
+    floor = plan(db, wide, context=256)["floor_bytes"]
+    answers = set()
+    for step in range(12):
+        budget = floor + step * step * MIB
+        name = db.attach(wide, context=256, budget=budget, threads=1 + step % 3)
+        answers.add(db.logits(IDS).tobytes())
+        assert memory(db)[name] <= budget
+        db.one("SELECT waste_detach(?)", name)
+    assert len(answers) == 1
+
+
+def test_lowering_the_budget_takes_memory_back(db, wide):
+    floor = plan(db, wide, context=256)["floor_bytes"]
+    name = db.attach(wide, context=256, budget="1G")
+    before = db.logits(IDS).tobytes()
+    full = memory(db)[name]
+    for budget in (full - 20 * MIB, floor):
+        db.one("SELECT waste_config(?)", {"budget": budget})
+        assert memory(db).get(name, 0) <= budget
+        assert db.logits(IDS).tobytes() == before
+        assert memory(db)[name] <= budget
+    db.one("SELECT waste_config(?)", {"budget": "1G"})
+    db.logits(IDS[::-1])
+    assert memory(db)[name] > full - 20 * MIB
+
+
+def test_two_connections_share_a_model_and_two_models_a_budget(db, connect, model, wide):
+    budget = plan(db, wide, context=256)["floor_bytes"] + 30 * MIB
+    other = connect()
+    db.attach(wide, name="a", context=256, budget=budget)
+    other.attach(wide, name="same", context=256)
+    before = db.logits(IDS).tobytes()
+    other.logits([1, 2])
+    assert db.one("SELECT prompt_tokens FROM waste_stats") == len(IDS) + 2
+
+    db.attach(model("llama"), name="b", context=256)
+    for _ in range(2):
+        db.logits(IDS, model="b")
+        assert sum(memory(db).values()) <= budget
+        assert db.logits(IDS, model="a").tobytes() == before
+        assert sum(memory(db).values()) <= budget
+
+
+@needs_proc
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer has memory of its own")
+@pytest.mark.parametrize("extra", [0, 20 * MIB, 70 * MIB])
+def test_peak_memory_stays_within_the_budget(db, wide, extra):
+    budget = plan(db, wide, context=256)["floor_bytes"] + extra
+    rows = "SELECT value, value || ' is the number of this row' FROM generate_series(1, 60)"
+    status = ".shell grep VmHWM /proc/$PPID/status"
+    result = shell(f"""{status}
+        SELECT waste_attach({literal(wide)}, {literal({"context": 256, "budget": budget})});
+        SELECT count(text) FROM waste_map({literal(rows)}, '{{"max_tokens": 3}}');\n{status}""")
+    assert "60" in result.stdout.splitlines(), result.stderr
+    before, peak = (int(s.split()[1]) << 10 for s in result.stdout.splitlines() if "VmHWM" in s)
+    assert peak - before <= budget
+
+
+@needs_proc
+def test_an_idle_model_sleeps_and_a_closed_one_leaves_no_threads(db, model):
+    threads = len(os.listdir("/proc/self/task"))
+    name = db.attach(model("kimi-linear.waste"), threads=3, cpus=sorted(os.sched_getaffinity(0)))
+    db.generate("hello", max_tokens=3)
+    assert len(os.listdir("/proc/self/task")) >= threads + 3
+    time.sleep(0.05)
+    used = time.process_time()
+    time.sleep(0.3)
+    assert time.process_time() - used < 0.02
+    db.one("SELECT waste_detach(?)", name)
+    time.sleep(0.05)  # a joined thread stays listed for a moment
+    assert len(os.listdir("/proc/self/task")) == threads
+
+
+def test_weights_that_give_nan_are_an_error(db, model_copy):
+    path = model_copy("llama")
+    db.attach(path)
+    offset = db.one("SELECT offset FROM waste_tensors WHERE name = 'model.norm.weight'")
+    with next(path.glob("*.safetensors")).open("r+b") as file:
+        file.seek(offset)
+        file.write(struct.pack("<H", 0x7FC0))
+    db.attach(path)
+    for options in ({}, {"temperature": 1, "top_k": 2}, {"labels": ["a", "b"]}):
+        with pytest.raises(apsw.Error, match="NaN"):
+            db.generate("hello", **options)
