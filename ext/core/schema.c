@@ -50,12 +50,14 @@ static bool migrate(call *c) {
     return sql_run(c, "INSERT INTO waste.waste_schema VALUES (?)", CELLS(cell_integer(version)));
 }
 
-// After an interrupt nothing can be prepared and even ROLLBACK fails, but SQLite rolls back by
-// itself when a statement that writes is interrupted. `escape` is one, prepared beforehand.
+// After an interrupt, or once SQLite has run out of memory, nothing can be prepared and even
+// ROLLBACK fails. But SQLite rolls back by itself when a statement that writes fails that way, and
+// `escape` is one, prepared beforehand.
 static void roll_back(call *c, bool outermost, sqlite3_stmt *escape) {
     if (sqlite3_get_autocommit(c->db)) return;
     const char *undo = outermost ? "ROLLBACK" : "ROLLBACK TO waste_write; RELEASE waste_write";
-    if (sqlite3_exec(c->db, undo, NULL, NULL, NULL) == SQLITE_INTERRUPT) sqlite3_step(escape);
+    int code = sqlite3_exec(c->db, undo, NULL, NULL, NULL);
+    if (code == SQLITE_INTERRUPT || code == SQLITE_NOMEM) sqlite3_step(escape);
 }
 
 bool schema_write(call *c, bool (*write)(call *c, void *context), void *context) {
@@ -69,7 +71,7 @@ bool schema_write(call *c, bool (*write)(call *c, void *context), void *context)
     bool begun = sql_script(c, "SAVEPOINT waste_write");
     bool ok = begun && take_write_lock(c, version) && migrate(c) && write(c, context) &&
               sql_script(c, "RELEASE waste_write");
-    if (begun && !ok) roll_back(c, outermost, escape);
+    if (!ok && (begun || outermost)) roll_back(c, outermost, escape);
     sqlite3_finalize(escape);
     return ok;
 }
