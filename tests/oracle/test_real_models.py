@@ -53,21 +53,30 @@ def perplexity(db, folder, precision):
     return db.one("SELECT waste_perplexity(?)", PROSE)
 
 
+def worst_error(db, published, ids):
+    expected = reference.logits(published.model, ids)
+    lengths = 1, 2, len(ids) // 4, len(ids)
+    errors = [relative_error(db.logits(ids[:n]), expected[n - 1]) for n in lengths]
+    print("relative errors", errors)
+    return np.max(errors)
+
+
+def test_logits_of_a_long_text(db, smollm):
+    # For a dense model only: in a long text some two experts tie within rounding, and either wins.
+    db.attach(smollm.folder, precision="exact")
+    assert worst_error(db, smollm, smollm.tokenizer.encode(PROSE)[:300]) < 1e-4
+
+
 @pytest.mark.parametrize("repository", [SMOLLM, GRANITE])
-def test_logits_and_greedy_text(db, repository):
+def test_greedy_text(db, repository):
     published = Published(repository)
     db.attach(published.folder, precision="exact")
-
-    ids = published.tokenizer.encode(PROSE)[:300]
-    expected = reference.logits(published.model, ids)
-    errors = [relative_error(db.logits(ids[:n]), expected[n - 1]) for n in (1, 2, 65, 300)]
-    print("relative errors", errors)
-    assert np.max(errors) < 1e-4
-
     system = "You are a physics teacher."  # Granite's default one holds today's date
-    reply = published.greedy_ids(published.chat_ids(QUESTION, system), 64)
+    prompt = published.chat_ids(QUESTION, system)
+    reply = published.greedy_ids(prompt, 64)
     assert len(reply) == 64
     assert db.generate(QUESTION, system=system, max_tokens=64) == published.tokenizer.decode(reply)
+    assert worst_error(db, published, prompt + reply) < 1e-4
 
 
 def test_64_greedy_tokens(db, smollm):
