@@ -7,35 +7,49 @@
 #include "model/vision/metadata.h"
 #include "os/thread.h"
 
+typedef union block block;
+union block {
+    struct {
+        block *next;
+        size_t size;
+    };
+    max_align_t alignment;
+};
+
 // stb_image passes its allocator no context, so one thread uses it at a time.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
+    block *taken;  // listed, because it forgets some on its error paths
     int64_t left;
     bool exceeded, failed;
 } allowance;
 
-typedef union {
-    size_t size;
-    max_align_t alignment;
-} block_header;
-
 // Zeroed, because a malformed file can leave pixels unwritten.
 static void *take_block(size_t size) {
     allowance.exceeded |= size > (size_t)allowance.left;
-    block_header *block = allowance.exceeded ? NULL : calloc(1, sizeof *block + size);
-    allowance.failed |= !block && !allowance.exceeded;
-    if (!block) return NULL;
+    block *taken = allowance.exceeded ? NULL : calloc(1, sizeof *taken + size);
+    allowance.failed |= !taken && !allowance.exceeded;
+    if (!taken) return NULL;
+    *taken = (block){.next = allowance.taken, .size = size};
+    allowance.taken = taken;
     allowance.left -= (int64_t)size;
-    block->size = size;
-    return block + 1;
+    return taken + 1;
+}
+
+static void unlist_block(const void *memory) {
+    block **link = &allowance.taken;
+    while (*link && *link + 1 != memory) link = &(*link)->next;
+    if (!*link) return;
+    allowance.left += (int64_t)(*link)->size;
+    *link = (*link)->next;
 }
 
 void image_free(void *pixels) {
-    if (pixels) free((block_header *)pixels - 1);
+    if (pixels) free((block *)pixels - 1);
 }
 
 static void return_block(void *memory) {
-    if (memory) allowance.left += (int64_t)((block_header *)memory - 1)->size;
+    unlist_block(memory);
     image_free(memory);
 }
 
@@ -73,8 +87,9 @@ static void enter_stb(int64_t bytes) {
     allowance.exceeded = allowance.failed = false;
 }
 
-// Passes on whether the call worked, as far as memory goes too.
+// Fails with the fault, if any, or with what went wrong for lack of memory.
 static bool leave_stb(const char *fault, waste_error *error) {
+    while (allowance.taken) return_block(allowance.taken + 1);
     bool failed = allowance.failed;
     if (allowance.exceeded) fault = "it holds more data than its size calls for";
     pthread_mutex_unlock(&lock);
@@ -169,6 +184,7 @@ void *image_decode(waste_bytes file, const image_header *header, pixel_view *vie
     enter_stb(header->decoding_bytes);
     uint8_t *pixels =
         stbi_load_from_callbacks(&callbacks, &s, &width, &height, &channels, header->channels);
+    unlist_block(pixels);
     const char *fault = NULL;
     if ((int64_t)width * height != (int64_t)header->width * header->height)
         fault = "its headers disagree";
