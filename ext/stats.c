@@ -41,15 +41,16 @@ static bool next(call *c, void *state, cell *row, bool *ended) {
     p->last = model_retain(model);
     waste_stats s = waste_model_stats(model->engine);
     const cell columns[] = {
-        cell_string(model->name),       cell_string(s.kernels),
-        cell_integer(s.direct_io),      cell_integer(s.memory_bytes),
-        cell_integer(s.prompt_tokens),  cell_integer(s.cached_tokens),
-        cell_integer(s.output_tokens),  cell_integer(s.expert_hits),
-        cell_integer(s.expert_misses),  cell_integer(s.bytes_read),
-        cell_real(s.load_seconds),      cell_real(s.busy_seconds),
-        cell_real(s.read_wait_seconds), cell_real(s.expert_seconds),
-        cell_real(s.trunk_seconds),     cell_real(s.mixer_seconds),
-        cell_real(s.head_seconds),      cell_real(s.sampling_seconds),
+        cell_string(model->name),      cell_string(s.kernels),
+        cell_integer(s.direct_io),     cell_integer(s.memory_bytes),
+        cell_integer(s.prompt_tokens), cell_integer(s.cached_tokens),
+        cell_integer(s.output_tokens), cell_integer(s.expert_hits),
+        cell_integer(s.expert_misses), cell_integer(s.bytes_read),
+        cell_integer(s.steps),         cell_real(s.load_seconds),
+        cell_real(s.busy_seconds),     cell_real(s.read_wait_seconds),
+        cell_real(s.expert_seconds),   cell_real(s.trunk_seconds),
+        cell_real(s.mixer_seconds),    cell_real(s.head_seconds),
+        cell_real(s.sampling_seconds),
     };
     memcpy(row, columns, sizeof columns);
     return true;
@@ -58,9 +59,9 @@ static bool next(call *c, void *state, cell *row, bool *ended) {
 const table_spec stats_table = {
     .name = "waste_stats",
     .columns = "model, kernels, direct_io, memory_bytes, prompt_tokens, cached_tokens, "
-               "output_tokens, expert_hits, expert_misses, bytes_read, load_seconds, busy_seconds, "
-               "read_wait_seconds, expert_seconds, trunk_seconds, mixer_seconds, head_seconds, "
-               "sampling_seconds",
+               "output_tokens, expert_hits, expert_misses, bytes_read, steps, load_seconds, "
+               "busy_seconds, read_wait_seconds, expert_seconds, trunk_seconds, mixer_seconds, "
+               "head_seconds, sampling_seconds",
     .state_size = sizeof(position),
     .start = start,
     .next = next,

@@ -40,14 +40,11 @@ def test_every_sql_block_runs(page, connect, terse, tmp_path, monkeypatch):
     blocks = SQL_BLOCK.findall(page.read_text())
     if "CREATE TABLE tickets" not in "".join(blocks):
         db.execute(TICKETS)
-    try:
-        for block in blocks:
-            sql = re.sub(r"^ *\..*$", "", block, flags=re.MULTILINE)
-            for target in CONVERSION_TARGET.findall(sql):
-                (tmp_path / target).parent.mkdir(parents=True, exist_ok=True)
-            db.rows(MODEL_PATH.sub(lambda call: call[1] + literal(terse), sql))
-    finally:
-        db.one("SELECT waste_config(?)", dict.fromkeys(["budget", "threads", "cpus"]))
+    for block in blocks:
+        sql = re.sub(r"^ *\..*$", "", block, flags=re.MULTILINE)
+        for target in CONVERSION_TARGET.findall(sql):
+            (tmp_path / target).parent.mkdir(parents=True, exist_ok=True)
+        db.rows(MODEL_PATH.sub(lambda call: call[1] + literal(terse), sql))
 
 
 FILLED_BY = {

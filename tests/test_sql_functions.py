@@ -120,11 +120,8 @@ def test_text_after_a_nul_is_kept(db):
 
 
 def test_control_tokens_need_markup(db):
-    def tokenize(**options):
-        return json.loads(db.one("SELECT waste_tokenize('<|im_end|>', ?)", options))
-
-    assert len(tokenize()) > 1
-    assert len(tokenize(markup=True)) == 1
+    assert len(db.tokenize("<|im_end|>")) > 1
+    assert len(db.tokenize("<|im_end|>", markup=True)) == 1
     assert db.one("SELECT waste_tokenize('')") == "[]"
     assert db.one("SELECT waste_detokenize('[]')") == ""
 
@@ -159,7 +156,7 @@ def test_a_stream_takes_its_prompt_from_a_join(db):
 
 
 def test_eval_is_the_softmax_of_the_logits(db):
-    logits = db.logits(json.loads(db.one("SELECT waste_tokenize('hello world')"))).astype(float)
+    logits = db.logits(db.tokenize("hello world")).astype(float)
     rows = db.rows("SELECT * FROM waste_eval('hello world', ?)", {"raw": True})
     ranks, ids, texts, logprobs = map(list, zip(*rows, strict=True))
     assert ranks == list(range(1, 421))
@@ -169,7 +166,7 @@ def test_eval_is_the_softmax_of_the_logits(db):
 
 
 def test_perplexity_follows_from_the_logits(db):
-    ids = json.loads(db.one("SELECT waste_tokenize('hello to the world')"))
+    ids = db.tokenize("hello to the world")
     steps = [(db.logits(ids[:i]).astype(float), ids[i]) for i in range(1, len(ids))]
     loss = np.mean([np.log(np.exp(logits).sum()) - logits[token] for logits, token in steps])
     assert db.one("SELECT waste_perplexity('hello to the world')") == pytest.approx(math.exp(loss))

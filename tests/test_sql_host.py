@@ -63,6 +63,7 @@ def test_the_static_library_links_with_and_without_sqlite(db, model, tmp_path):
     expected = [str(folder), *(value for (value,) in db.rows(sql))]
     for flags, lines in [([], 1), (["-DWITH_SQLITE", "-lsqlite3"], 3)]:
         command = ["cc", f"-I{ROOT}/engine", f"-I{ROOT}/ext", tmp_path / "host.c", library, *flags]
+        # --coverage, in case the library was built with it
         output(*command, "--coverage", "-pthread", "-lm", "-o", tmp_path / "host")
         assert output(tmp_path / "host", folder, sql).splitlines() == expected[:lines]
 
@@ -189,10 +190,13 @@ def test_a_call_in_a_check_is_found_however_it_is_spelt(tmp_path, call):
 
 
 def test_a_virtual_table_cannot_name_a_function():
-    result = shell("""
+    result = shell(""".bail off
         CREATE VIRTUAL TABLE t USING fts4(a, compress = 'waste_config', uncompress = trim);
-        INSERT INTO t VALUES ('{"threads": 7}');""")
-    assert result.returncode != 0
+        INSERT INTO t VALUES ('{"threads": 7}');
+        DROP TABLE t;
+        SELECT waste_config() ->> 'threads' = 7;""")
+    assert result.stderr != ""
+    assert result.stdout == "0\n"
 
 
 def test_mentions_that_are_not_calls_are_harmless(db):

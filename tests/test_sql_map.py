@@ -54,6 +54,18 @@ def test_each_row_equals_generate_in_any_batch(connect, model, prefix, sampling)
         assert on_a_fresh_model(sql, ROWS, options | {"batch": batch}) == alone
 
 
+def test_rows_share_the_steps_of_the_network(db):
+    db.execute(table_of(64))
+
+    def steps(**options):
+        before = db.one("SELECT total(steps) FROM waste_stats")
+        db.rows("SELECT * FROM waste_map(?, ?)", ROWS, SHORT | options)
+        return db.one("SELECT steps FROM waste_stats") - before
+
+    assert steps() < 32
+    assert steps(batch=1) >= 64 * 2
+
+
 def test_a_shared_beginning_is_computed_once(db):
     db.execute(table_of(20, PREFIX * 3))
     rows = db.rows("SELECT prompt_tokens, cached_tokens FROM waste_map(?, ?)", ROWS, SHORT)

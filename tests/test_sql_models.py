@@ -160,16 +160,13 @@ def test_attach_keeps_last_insert_rowid(db, model):
 
 
 def test_process_settings_are_applied_but_never_stored(db, model):
-    try:
-        db.attach(model("llama"), budget="1G", threads=1, context=64)
-        settings = json.loads(db.one("SELECT waste_config()"))
-        assert (settings["budget"], settings["threads"]) == (2**30, 1)
-        assert json.loads(db.one("SELECT options FROM waste_models")) == {"context": 64}
-        with pytest.raises(apsw.SQLError, match="precision"):
-            db.attach(model("llama"), budget="2G", precision="sloppy")
-        assert json.loads(db.one("SELECT waste_config()")) == settings
-    finally:
-        db.one("SELECT waste_config(?)", {"budget": None, "threads": None})
+    db.attach(model("llama"), budget="1G", threads=1, context=64)
+    settings = json.loads(db.one("SELECT waste_config()"))
+    assert (settings["budget"], settings["threads"]) == (2**30, 1)
+    assert json.loads(db.one("SELECT options FROM waste_models")) == {"context": 64}
+    with pytest.raises(apsw.SQLError, match="precision"):
+        db.attach(model("llama"), budget="2G", precision="sloppy")
+    assert json.loads(db.one("SELECT waste_config()")) == settings
 
 
 def test_plan_takes_a_path_or_a_name_with_its_options(db, model):
@@ -316,8 +313,7 @@ def test_stats_count_tokens_and_time(db, model_copy):
         "SELECT prompt_tokens, output_tokens FROM waste_stream('hello', ?) WHERE finish NOT NULL",
         {"max_tokens": 3},
     )
-    cursor = db.execute("SELECT * FROM waste_stats")
-    stats = dict(zip([name for name, _ in cursor.get_description()], next(cursor), strict=True))
+    stats = db.stats()
     assert stats["model"] == "kimi-linear"
     assert (stats["prompt_tokens"], stats["output_tokens"]) == (prompt, output)
     assert min(stats[key] for key in ("memory_bytes", "expert_misses", "bytes_read")) > 0

@@ -59,7 +59,7 @@ bool sql_step(call *c, sqlite3_stmt *query) {
     return false;
 }
 
-// The value is safe to read: SQLite holds the connection's mutex throughout a call.
+// The value is safe to read: the host's mutex is held throughout a call, and a spool has none.
 cell sql_cell(call *c, sqlite3_stmt *query, int column) {
     cell value;
     if (cell_read(sqlite3_column_value(query, column), &value)) return value;

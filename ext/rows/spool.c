@@ -106,8 +106,8 @@ static bool copy_rows(call *c, spool *s, sqlite3_stmt *query, spool_filter *filt
 static bool open_storage(call *c, spool *s) {
     // A host that keeps its temporary data off the disk means that for prompts too.
     bool in_memory = sql_integer(c, "PRAGMA temp_store", NO_CELLS) == 2;
-    int code = sqlite3_open_v2(in_memory ? ":memory:" : "", &s->db,
-                               SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    int code = sqlite3_open_v2(in_memory ? ":memory:" : "", &s->db, flags, NULL);
     sql_check(c, s->db, code);
     spool_run(c, s, SCHEMA);
     for (int i = 0; i < QUERIES; i++) s->queries[i] = spool_prepare(c, s, SQL[i]);
