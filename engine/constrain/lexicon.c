@@ -16,11 +16,11 @@ typedef struct {
 } trie_node;
 
 // Nearly every token is allowed inside a string, and walking them all would be slow. So those
-// that stay inside are known beforehand, and only the few that close it are walked.
+// that stay inside are known beforehand, and only the few with a quote or a backslash are walked.
 struct lexicon {
     const tokenizer *tokens;
     size_t mask_words;
-    buffer all, closing;  // tries
+    buffer all, special;  // tries
     uint8_t *lengths;     // the characters that each id starts in a string, or NOT_INSIDE
     uint64_t *inside;     // a mask of the ids that have a length
     int longest;
@@ -29,7 +29,7 @@ struct lexicon {
 typedef struct {
     waste_bytes piece;
     int32_t id;
-    bool closes;
+    bool is_special;
 } word;
 
 static size_t shared_bytes(waste_bytes a, waste_bytes b) {
@@ -49,11 +49,11 @@ static uint32_t node_count(const buffer *trie) {
     return (uint32_t)(trie->size / sizeof(trie_node));
 }
 
-static void build_trie(buffer *trie, const word *sorted, size_t count, bool closing_only) {
+static void build_trie(buffer *trie, const word *sorted, size_t count, bool special_only) {
     uint32_t path[MAX_TOKEN_BYTES] = {0};
     waste_bytes previous = {0};
     for (const word *w = sorted; w < sorted + count; w++) {
-        if (closing_only && !w->closes) continue;
+        if (special_only && !w->is_special) continue;
         for (size_t depth = shared_bytes(previous, w->piece); depth < w->piece.size; depth++) {
             trie_node node = {0, NO_TOKEN, ((const uint8_t *)w->piece.data)[depth], (uint8_t)depth};
             path[depth] = node_count(trie);
@@ -72,13 +72,12 @@ static void build_trie(buffer *trie, const word *sorted, size_t count, bool clos
 static void classify(lexicon *words, word *w) {
     const quoted_rule any = {.most = UNBOUNDED};
     quoted_state state = {0};
-    quoted_event event = QUOTED_CHARACTER;
     int length = 0;
     for (size_t i = 0; i < w->piece.size; i++) {
-        length += event == QUOTED_CHARACTER;
-        event = quoted_step(&any, &state, ((const uint8_t *)w->piece.data)[i]);
-        w->closes = event == QUOTED_CLOSED;
-        if (w->closes || event == QUOTED_REFUSED) return;
+        uint8_t byte = ((const uint8_t *)w->piece.data)[i];
+        length += quoted_is_between_characters(&state);
+        w->is_special = byte == '"' || byte == '\\';
+        if (w->is_special || quoted_step(&any, &state, byte) == QUOTED_REFUSED) return;
     }
     words->lengths[w->id] = (uint8_t)length;
     words->inside[w->id / 64] |= UINT64_C(1) << w->id % 64;
@@ -99,9 +98,9 @@ static bool index_tokens(lexicon *words, int vocabulary) {
     }
     qsort(list, count, sizeof *list, compare_words);
     build_trie(&words->all, list, count, false);
-    build_trie(&words->closing, list, count, true);
+    build_trie(&words->special, list, count, true);
     free(list);
-    return !words->all.failed && !words->closing.failed;
+    return !words->all.failed && !words->special.failed;
 }
 
 lexicon *lexicon_new(const tokenizer *t, int vocabulary, waste_error *error) {
@@ -121,14 +120,14 @@ lexicon *lexicon_new(const tokenizer *t, int vocabulary, waste_error *error) {
 void lexicon_free(lexicon *words) {
     if (!words) return;
     buffer_free(&words->all);
-    buffer_free(&words->closing);
+    buffer_free(&words->special);
     free(words->lengths);
     free(words->inside);
     free(words);
 }
 
 size_t lexicon_memory(const lexicon *words) {
-    return sizeof *words + words->all.capacity + words->closing.capacity + words->mask_words * 64 +
+    return sizeof *words + words->all.capacity + words->special.capacity + words->mask_words * 64 +
            lexicon_mask_bytes(words);
 }
 
@@ -159,28 +158,54 @@ static bool walk(const buffer *trie, uint32_t at, uint32_t end, parser *p, readi
     return false;
 }
 
-static void mask_inside(const lexicon *words, int32_t room, uint64_t *allowed) {
-    if (room >= words->longest) {
-        memcpy(allowed, words->inside, lexicon_mask_bytes(words));
-        return;
-    }
+// Marks the tokens that stay inside a string that may hold any text.
+static void mark_fitting(const lexicon *words, int32_t room, uint64_t *allowed) {
     for (size_t i = 0; i < words->mask_words; i++) {
-        uint64_t bits = 0;
-        for (int bit = 63; bit >= 0; bit--)
-            bits = bits << 1 | (words->lengths[i * 64 + bit] <= room);
-        allowed[i] = bits;
+        uint64_t bits = words->inside[i];
+        for (int bit = 0; room < words->longest && bit < 64; bit++)
+            bits &= ~((uint64_t)(words->lengths[i * 64 + bit] > room) << bit);
+        allowed[i] |= bits;
+    }
+}
+
+// The same under a pattern. It is walk() for the pattern alone, which is many times as fast.
+static void mark_matching(const lexicon *words, const pattern *shape, int state, int32_t room,
+                          uint64_t *allowed) {
+    const trie_node *nodes = (const trie_node *)words->all.data;
+    struct {
+        int32_t state, room;
+    } path[MAX_TOKEN_BYTES + 1] = {{state, room}};
+    for (uint32_t at = 0, end = node_count(&words->all); at < end;) {
+        const trie_node *node = &nodes[at];
+        state = path[node->depth].state;
+        room = path[node->depth].room;
+        if ((node->byte & 0xC0) != 0x80) {
+            state = shape[state].next[MIN(node->byte, PATTERN_NON_ASCII)];
+            room--;
+        }
+        path[node->depth + 1].state = state;
+        path[node->depth + 1].room = room;
+        bool taken = shape[state].distance <= room;
+        at = taken ? at + 1 : node->end;
+        if (taken && node->id != NO_TOKEN)
+            allowed[node->id / 64] |= words->inside[node->id / 64] & UINT64_C(1) << node->id % 64;
     }
 }
 
 void lexicon_mask(const lexicon *words, parser *p, uint64_t *allowed) {
-    int32_t room = -1;
-    for (uint32_t i = 0; i < p->taken_readings; i++) room = MAX(room, parser_room(p, i));
-    if (room > 0)
-        mask_inside(words, room, allowed);
-    else
-        memset(allowed, 0, lexicon_mask_bytes(words));
+    memset(allowed, 0, lexicon_mask_bytes(words));
     for (uint32_t i = 0; i < p->taken_readings; i++) {
-        const buffer *trie = parser_room(p, i) < 0 ? &words->all : &words->closing;
+        quoted_state state;
+        const quoted_rule *string = parser_string(p, i, &state);
+        const buffer *trie = &words->all;
+        if (string && quoted_is_between_characters(&state)) {
+            int32_t room = string->most - state.count;
+            if (string->shape)
+                mark_matching(words, string->shape, state.shape_state, room, allowed);
+            else
+                mark_fitting(words, room, allowed);
+            trie = &words->special;
+        }
         walk(trie, 0, node_count(trie), p, parser_reading(p, i), allowed);
     }
 }

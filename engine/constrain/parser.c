@@ -409,11 +409,11 @@ bool parser_is_over(const parser *p) {
     return true;
 }
 
-int32_t parser_room(const parser *p, uint32_t index) {
+const quoted_rule *parser_string(const parser *p, uint32_t index, quoted_state *state) {
     const frame *f = frame_at(&p->readings, index);
-    if (f->phase == IN_OTHER_KEY) return quoted_room(&f->rule->container.other_keys, &f->string);
-    if (f->phase != IN_SCALAR || f->rule->kind != RULE_STRING) return -1;
-    return quoted_room(&f->rule->string, &f->string);
+    *state = f->string;
+    if (f->phase == IN_OTHER_KEY) return &f->rule->container.other_keys;
+    return f->phase == IN_SCALAR && f->rule->kind == RULE_STRING ? &f->rule->string : NULL;
 }
 
 uint64_t parser_digest(const parser *p) {

@@ -35,8 +35,8 @@ bool parser_take(parser *p, waste_bytes text);
 bool parser_is_whole(const parser *p, reading_set set);
 // Whether no byte can follow the text taken so far.
 bool parser_is_over(const parser *p);
-// As quoted_room(), for a reading inside a string; otherwise negative.
-int32_t parser_room(const parser *p, uint32_t index);
+// If a reading is inside a string, gives that string's rule and state. Otherwise returns NULL.
+const quoted_rule *parser_string(const parser *p, uint32_t index, quoted_state *state);
 // Parsers of one graph that have equal digests accept the same texts.
 uint64_t parser_digest(const parser *p);
 

@@ -61,10 +61,6 @@ bool quoted_admits(const quoted_rule *rule, const json_t *value) {
     return can_close(rule, &state);
 }
 
-int32_t quoted_room(const quoted_rule *rule, const quoted_state *state) {
-    return state->phase == BETWEEN && !rule->shape ? rule->most - state->count : -1;
-}
-
 // Whether the bits read so far can still become a character that this spelling may stand for.
 static bool can_complete(const quoted_state *state, int bits) {
     static const struct {

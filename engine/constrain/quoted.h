@@ -30,8 +30,10 @@ static inline bool quoted_can_grow(const quoted_rule *rule) {
 
 // Start from a zeroed state, after the opening quote.
 quoted_event quoted_step(const quoted_rule *rule, quoted_state *state, uint8_t byte);
-// How many more characters of any kind fit; negative when not any kind may come next.
-int32_t quoted_room(const quoted_rule *rule, const quoted_state *state);
+
+static inline bool quoted_is_between_characters(const quoted_state *state) {
+    return state->phase == 0;
+}
 
 // Folds hash_word() over the code points of UTF-8 text, starting from zero.
 uint64_t quoted_hash(waste_bytes text);
