@@ -59,8 +59,8 @@ static void build_trie(buffer *trie, const word *sorted, size_t count, bool spec
             path[depth] = node_count(trie);
             buffer_append(trie, &node, sizeof node);
         }
-        if (trie->failed) return;
         trie_node *nodes = (trie_node *)trie->data;
+        if (!nodes || trie->failed) return;
         for (size_t depth = 0; depth < w->piece.size; depth++)
             nodes[path[depth]].end = node_count(trie);
         nodes[path[w->piece.size - 1]].id = w->id;

@@ -92,8 +92,9 @@ bool number_admits(const number_rule *rule, const json_t *value) {
         return exact >= rule->least && exact <= rule->most && exact % rule->step == 0;
     }
     double real = json_real_value(value);
+    fixed factor = rule->step / ONE;
     return real >= rule->low && real <= rule->high &&
-           (rule->step == 1 || fmod(real, (double)(rule->step / ONE)) == 0);
+           (factor == 0 || fmod(real, (double)factor) == 0);
 }
 
 static fixed magnitude(const number_state *state) {

@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 import apsw
-from jsonschema import Draft202012Validator as Validator
+from jsonschema import Draft202012Validator as Validator  # type: ignore[import-untyped]
 
 from .sql import Database
 

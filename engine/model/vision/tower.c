@@ -55,8 +55,9 @@ static void add_position(void *context, int patch) {
 
 static void embed_patches(pass *p, const float *patches) {
     matrix_layout layout = layout_of(FORMAT_F32, p->design->width, PATCH_VALUES, 0, 1);
-    weight w = {.stored.layout = layout,
-                .resident = {layout, (const uint8_t *)p->vectors[TOWER_PATCH_PROJECTION]}};
+    weight w = {
+        .stored.layout = layout,
+        .resident = {layout, .values = (const uint8_t *)p->vectors[TOWER_PATCH_PROJECTION]}};
     p->hidden = project(&p->ws, (activations){(float *)patches, PATCH_VALUES}, p->count, &w, NULL);
     for_each_token(&p->ws, p->count, add_position, p);
 }
