@@ -1,7 +1,6 @@
 """Nothing but the request decides the answer: logits keep their bits whatever the settings."""
 
 import json
-from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ from support.models import CHECKPOINTS, CONTAINERS
 
 IDS = PROMPT[:70]  # more than a page of attention state
 CONTEXT = 256
-Answer = namedtuple("Answer", "logits bytes_read")
 
 
 @pytest.fixture(params=[*CHECKPOINTS, *CONTAINERS])
@@ -21,21 +19,20 @@ def folder(request, model):
 
 @pytest.fixture(params=["fast", "exact"])
 def answer(request, db, folder):
-    """Loads the model afresh with some settings, and asks it."""
+    """Loads the model afresh with some settings, and gives the bytes of its logits."""
 
     def with_settings(**settings):
         name = db.attach(folder, precision=request.param, context=CONTEXT, **settings)
         logits = db.logits(IDS)
         assert np.isfinite(logits).all()
-        result = Answer(logits.tobytes(), db.stats()["bytes_read"])
         db.one("SELECT waste_detach(?)", name)
-        return result
+        return logits.tobytes()
 
     return with_settings
 
 
 def test_threads_chunks_and_reading(answer):
-    expected = answer(threads=1).logits
+    expected = answer(threads=1)
     for settings in (
         {"threads": 3},
         {"threads": 2, "lookahead": False},
@@ -44,7 +41,7 @@ def test_threads_chunks_and_reading(answer):
         {"step_tokens": 7},
         {"step_tokens": 64},
     ):
-        assert answer(**settings).logits == expected, settings
+        assert answer(**settings) == expected, settings
 
 
 def budgets(db, folder):
@@ -63,13 +60,23 @@ def budgets(db, folder):
 
 
 def test_twelve_budgets(db, folder, answer):
-    assert len({answer(budget=budget).logits for budget in budgets(db, folder)}) == 1
+    assert len({answer(budget=budget) for budget in budgets(db, folder)}) == 1
 
 
 @pytest.mark.parametrize("folder", ["k3", "k3.waste"], indirect=True)
-def test_the_smaller_budgets_do_stream(db, folder, answer):
+def test_those_budgets_run_from_streamed_to_resident(db, folder):
+    def share_read_again(budget):
+        name = db.attach(folder, context=CONTEXT, budget=budget)
+        db.logits(PROMPT)
+        first = db.stats()["bytes_read"]
+        db.logits(PROMPT[::-1])
+        second = db.stats()["bytes_read"] - first
+        db.one("SELECT waste_detach(?)", name)
+        return second / first
+
     floor, *_, resident = budgets(db, folder)
-    assert answer(budget=floor).bytes_read > 1.3 * answer(budget=resident).bytes_read
+    assert share_read_again(floor) > 0.8
+    assert share_read_again(resident) < 0.3
 
 
 def test_decoding_follows_prefill(db, folder):
