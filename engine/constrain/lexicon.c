@@ -194,6 +194,7 @@ static void mark_matching(const lexicon *words, const pattern *shape, int state,
 
 void lexicon_mask(const lexicon *words, parser *p, uint64_t *allowed) {
     memset(allowed, 0, lexicon_mask_bytes(words));
+    int32_t most_room = 0;
     for (uint32_t i = 0; i < p->taken_readings; i++) {
         quoted_state state;
         const quoted_rule *string = parser_string(p, i, &state);
@@ -203,11 +204,12 @@ void lexicon_mask(const lexicon *words, parser *p, uint64_t *allowed) {
             if (string->shape)
                 mark_matching(words, string->shape, state.shape_state, room, allowed);
             else
-                mark_fitting(words, room, allowed);
+                most_room = MAX(most_room, room);
             trie = &words->special;
         }
         walk(trie, 0, node_count(trie), p, parser_reading(p, i), allowed);
     }
+    if (most_room) mark_fitting(words, most_room, allowed);
 }
 
 bool lexicon_extends(const lexicon *words, waste_bytes start, parser *p, reading_set after) {
