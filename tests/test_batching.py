@@ -1,6 +1,5 @@
 """Rows that run together give the answers that they give alone, and share what they can."""
 
-import json
 import struct
 
 import pytest
@@ -15,11 +14,6 @@ ROWS = "SELECT key, value FROM json_each(?)"
 def mapped(db, prompts, columns="text", **options):
     query = ROWS.replace("?", db.one("SELECT quote(?)", prompts))
     return db.rows(f"SELECT {columns} FROM waste_map(?, ?)", query, options)
-
-
-def stats(db, columns):
-    [row] = db.rows(f"SELECT {columns} FROM waste_stats")
-    return row
 
 
 def fresh(db, path, ask, **model_options):
@@ -59,14 +53,14 @@ def test_reused_equals_fresh_after_extend_edit_and_shorten(db, model, name):
         assert db.logits(ids).tobytes() == expected.tobytes()
 
     check()
-    assert stats(db, "cached_tokens")[0] > 0
+    assert db.stats()["cached_tokens"] > 0
 
 
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("options", [{"max_tokens": 3}, {"labels": ["yes", "no"]}])
 def test_a_shared_start_is_computed_once(db, model, name, options):
     db.attach(model(name))
-    shared = len(json.loads(db.one("SELECT waste_tokenize(?)", START * 3))) - 1
+    shared = len(db.tokenize(START * 3)) - 1
     cached = mapped(db, [f"{START * 3}{i} of them" for i in range(40)], "cached_tokens", **options)
     assert sum(count < shared for (count,) in cached) == 1
 
@@ -79,9 +73,8 @@ def test_plain_generate_over_a_table_reuses_the_start(db, model, name):
         START,
         [f"{letter}?" for letter in "abcdefghij"],
     )
-    prompt_tokens, cached_tokens = stats(db, "prompt_tokens, cached_tokens")
-    shared = len(json.loads(db.one("SELECT waste_tokenize(?)", START))) - 1
-    assert 8 * shared <= cached_tokens < prompt_tokens
+    shared = len(db.tokenize(START)) - 1
+    assert 8 * shared <= db.stats()["cached_tokens"] < db.stats()["prompt_tokens"]
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -90,7 +83,7 @@ def test_equal_prompts_are_computed_once(db, model, name):
     columns = "text, output_tokens"
     rows = mapped(db, ["one", "two"] * 20, columns, max_tokens=5, temperature=1, batch=8)
     assert rows == rows[:2] * 20
-    assert stats(db, "output_tokens")[0] == rows[0][1] + rows[1][1]
+    assert db.stats()["output_tokens"] == rows[0][1] + rows[1][1]
 
 
 @pytest.mark.parametrize("name", [*MODELS, "gpt-oss"])

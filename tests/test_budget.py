@@ -18,12 +18,6 @@ IDS = [(11 * i) % 300 for i in range(90)]
 needs_proc = pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="needs /proc")
 
 
-@pytest.fixture(autouse=True)
-def default_settings(db):
-    yield
-    db.one("SELECT waste_config(?)", {"budget": None, "threads": None, "cpus": None})
-
-
 @pytest.fixture(scope="module")
 def wide(tmp_path_factory):
     """A model whose trunk and experts each outweigh the rest of its needs."""
@@ -66,16 +60,14 @@ def test_a_budget_below_the_floor_is_refused_with_both_numbers(db, model):
         db.one("SELECT waste_config(?)", {"budget": floor - 1})
 
 
-def test_logits_are_the_same_from_the_floor_to_fully_resident(db, wide):
-    floor = plan(db, wide, context=256)["floor_bytes"]
-    answers = set()
-    for step in range(12):
-        budget = floor + step * step * MIB
-        name = db.attach(wide, context=256, budget=budget, threads=1 + step % 3)
-        answers.add(db.logits(IDS).tobytes())
-        assert memory(db)[name] <= budget
-        db.one("SELECT waste_detach(?)", name)
-    assert len(answers) == 1
+def test_rows_that_outgrow_the_budget_are_set_aside_and_recomputed(db, model):
+    path = model("kimi-linear.waste")
+    sql = "SELECT text, finish FROM waste_map(?, ?)"
+    query = f"SELECT key, 'Row ' || key FROM json_each('{[0] * 12}')"
+    db.attach(path, context=256)
+    roomy = db.rows(sql, query, {"temperature": 1, "max_tokens": 200})
+    db.attach(path, context=255, budget=plan(db, path, context=255)["floor_bytes"] + MIB // 2)
+    assert db.rows(sql, query, {"temperature": 1, "max_tokens": 200}) == roomy
 
 
 def test_lowering_the_budget_takes_memory_back(db, wide):

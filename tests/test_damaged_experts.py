@@ -1,5 +1,7 @@
 """A bad expert record fails the call, and the error says which one it is."""
 
+import os
+
 import apsw
 import pytest
 
@@ -70,3 +72,23 @@ def test_a_repaired_container_works_again(db, container):
     flip(container, HEADER.size)
     db.attach(container)
     assert db.logits(PROMPT).tobytes() == expected
+
+
+def test_a_failed_step_leaves_nothing_behind(db, container):
+    """The damage comes and goes with the file's date unchanged, so the model stays loaded."""
+    bank = container / BANK.entry["file"]
+    dates = (bank.stat().st_atime_ns, bank.stat().st_mtime_ns)
+    prompts = f"SELECT key, '{'A long shared start. ' * 3}' || key FROM json_each('[1, 2, 3]')"
+    sql = "SELECT text FROM waste_map(?, '{\"max_tokens\": 4}')"
+    db.attach(container, context=300)
+    expected = db.rows(sql, prompts)
+    db.attach(container, context=400)
+    flip(container, HEADER.size)
+    os.utime(bank, ns=dates)
+    with pytest.raises(apsw.Error, match=NAMED):
+        db.rows(sql, prompts)
+    flip(container, HEADER.size)
+    with pytest.raises(apsw.Error, match=bank.name):
+        db.rows(sql, prompts)
+    os.utime(bank, ns=dates)
+    assert db.rows(sql, prompts) == expected

@@ -186,9 +186,15 @@ claim_status budget_claim(waste_model *model, waste_error *error) {
     const model_needs *needs = &model->needs;
     survey s = survey_for(model);
     if (running_floor(needs) > s.room - s.floors) {
-        if (!needs_fit(needs, s.room + needs_when_open(needs), error)) return CLAIM_REFUSED;
+        if (!needs_fit(needs, s.room + needs_when_open(needs), error)) {
+            error_prefix(error, "after what other open models take");
+            return CLAIM_REFUSED;
+        }
+        // It cannot run beside those that are running, so it waits its turn, holding nothing.
         model_unload(model);
-        return CLAIM_IN_TURN;
+        set_allowance(model, 0);
+        budget_withdraw(model);
+        return CLAIM_LATER;
     }
     load_plan best = plan_load(needs, s.room - s.claims);
     if (model->loaded && should_reload(model, &best, &s)) model_unload(model);
@@ -199,13 +205,15 @@ claim_status budget_claim(waste_model *model, waste_error *error) {
     reach_for(model, MIN(share, reserve + appetite_of(model)), TAKE_CACHES);
     reach_for(model, reserve, TAKE_WEIGHTS);
     int64_t allowance = MIN(share, within_reach(model));
-    if (allowance < 0 || (allowance < reserve && s.rival_stepping)) {
-        if (s.rivals) return CLAIM_LATER;
+    if (allowance < 0 && !s.rivals) {
         error_set(error, WASTE_NO_MEMORY, "the budget is taken by states that callers still hold");
         return CLAIM_REFUSED;
     }
-    set_allowance(model, allowance);
-    return CLAIM_GRANTED;
+    // A rival gives up what it has too much of when its step ends.
+    bool waits = allowance < 0 || (allowance < reserve && s.rival_stepping);
+    set_allowance(model, waits ? share : allowance);
+    if (waits && model->owes_memory) settle_debt(model);
+    return waits ? CLAIM_LATER : CLAIM_GRANTED;
 }
 
 void budget_make_way(waste_model *model, int64_t bytes) {

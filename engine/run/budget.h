@@ -12,8 +12,7 @@ int64_t budget_held(const waste_model *model);
 
 typedef enum {
     CLAIM_GRANTED,  // the model has a plan and an allowance, and may need loading
-    CLAIM_LATER,    // wait for `memory_moved`
-    CLAIM_IN_TURN,  // likewise, holding nothing: it cannot run beside those that are running
+    CLAIM_LATER,    // shed what is beyond the allowance, and wait for `memory_moved`
     CLAIM_REFUSED,
 } claim_status;
 
@@ -24,7 +23,7 @@ bool budget_streams(const waste_model *model);
 void budget_make_way(waste_model *model, int64_t bytes);
 // Gives the expert cache all that the step leaves. With `crowded`, jobs are waiting for blocks.
 void budget_fill_cache(waste_model *model, bool crowded);
-// The model has no work, or must wait its turn.
+// Gives up the claim, for a model that has no work.
 void budget_withdraw(waste_model *model);
 
 // Frees memory on behalf of a caller, waiting for steps under way to end if it must.

@@ -8,6 +8,14 @@
 
 // ---- What all of a task's prompts share ----
 
+static json_t *system_message(json_t *text) {
+    return json_pack("{ss sO}", "role", "system", "content", text);
+}
+
+static json_t *text_part(json_t *text) {
+    return json_pack("{ss sO}", "type", "text", "text", text);
+}
+
 static void write_instruction(waste_task *task, buffer *text) {
     if (task->labels) {
         buffer_append_text(text, "Answer with exactly one of these labels, and nothing else:");
@@ -29,17 +37,23 @@ static void write_instruction(waste_task *task, buffer *text) {
 // It goes in the system message, where every row shares it and every turn repeats it.
 static bool add_instruction(waste_task *task) {
     json_t *first = json_array_get(task->history, 0), *content = json_object_get(first, "content");
-    bool extends = is_text(json_object_get(first, "role"), "system") && json_is_string(content);
+    const json_t *role = json_object_get(first, "role");
+    bool extends = is_text(role, "system") || is_text(role, "developer");
     buffer text = {0};
     if (extends) buffer_append(&text, json_string_value(content), json_string_length(content));
-    if (text.size) buffer_append_text(&text, "\n\n");
+    if (text.size || (extends && json_array_size(content))) buffer_append_text(&text, "\n\n");
     write_instruction(task, &text);
     json_t *whole = text.failed ? NULL : json_stringn_nocheck(text.data, text.size);
     buffer_free(&text);
-    if (extends) return json_object_set_new(first, "content", whole) == 0;
-    json_t *message = json_pack("{ss sO}", "role", "system", "content", whole);
+    int failed;
+    if (!extends)
+        failed = json_array_insert_new(task->history, 0, system_message(whole));
+    else if (json_is_array(content))
+        failed = json_array_append_new(content, text_part(whole));
+    else
+        failed = json_object_set(first, "content", whole);
     json_decref(whole);
-    return json_array_insert_new(task->history, 0, message) == 0;
+    return !failed;
 }
 
 static size_t count_image_parts(const json_t *messages) {
@@ -57,15 +71,17 @@ static size_t count_image_parts(const json_t *messages) {
 bool prompt_prepare(waste_task *task, waste_error *error) {
     const task_options *o = &task->options;
     if (o->raw) return true;
-    task->history =
-        o->system ? json_pack("[{ss sO}]", "role", "system", "content", o->system) : json_array();
-    if (!task->history || (o->messages && json_array_extend(task->history, o->messages)))
+    task->history = json_array();
+    if (!task->history ||
+        (o->system && json_array_append_new(task->history, system_message(o->system))) ||
+        (o->messages && json_array_extend(task->history, o->messages)))
         return fail_memory(error);
     task->history_images = count_image_parts(task->history);
     if (task->grammar && chat_states_response_format(task->model->chat))
         task->talk.response_format = task->response_format;
-    else if (task->grammar || task->labels)
-        return add_instruction(task) || fail_memory(error);
+    else if ((task->grammar || task->labels) && !add_instruction(task))
+        return fail_memory(error);
+    task->talk.added_messages = json_array_size(task->history) - json_array_size(o->messages);
     return true;
 }
 
@@ -78,9 +94,7 @@ static json_t *user_turn(waste_bytes text, size_t images) {
     bool ok = true;
     for (size_t i = 0; i < images; i++)
         ok &= json_array_append_new(content, json_pack("{ss}", "type", "image")) == 0;
-    if (images && text.size)
-        ok &= json_array_append_new(content,
-                                    json_pack("{ss sO}", "type", "text", "text", string)) == 0;
+    if (images && text.size) ok &= json_array_append_new(content, text_part(string)) == 0;
     json_t *turn = ok ? json_pack("{ss sO}", "role", "user", "content", content) : NULL;
     json_decref(content);
     json_decref(string);

@@ -123,8 +123,9 @@ static void run_step(scheduler *self) {
     step_settle(model, ok ? NULL : &error);
 }
 
-static void await_memory(double deadline) {
-    condition_wait_until(&process.memory_moved, &process.lock, deadline);
+// Not every change that frees a little memory is announced, so it also looks again by itself.
+static void await_memory(void) {
+    condition_wait_until(&process.memory_moved, &process.lock, clock_seconds() + 0.1);
 }
 
 // The reserve would hold the first job, so callers must be holding part of it in states.
@@ -132,7 +133,7 @@ static void await_states(scheduler *self) {
     waste_model *model = self->model;
     if (!self->patience_ends) self->patience_ends = clock_seconds() + PATIENCE_SECONDS;
     if (clock_seconds() < self->patience_ends) {
-        await_memory(clock_seconds() + PATIENCE_SECONDS / 100);
+        await_memory();
         return;
     }
     waste_error error;
@@ -160,12 +161,6 @@ static void work_within_allowance(scheduler *self) {
     }
 }
 
-// Holding nothing, so that the models it waits for can have it all.
-static void stand_back(waste_model *model) {
-    model->blocks.limit = model->allowance = 0;
-    step_shed(model);
-}
-
 static void work(scheduler *self) {
     waste_model *model = self->model;
     waste_error error;
@@ -176,10 +171,8 @@ static void work(scheduler *self) {
     } else if (status == CLAIM_REFUSED) {
         fail_all(model, &error);
     } else {
-        stand_back(model);
-        if (status == CLAIM_IN_TURN) budget_withdraw(model);
-        model->owes_memory = false;
-        await_memory(clock_seconds() + PATIENCE_SECONDS / 100);
+        step_shed(model);
+        await_memory();
     }
 }
 

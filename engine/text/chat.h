@@ -24,6 +24,7 @@ typedef struct {
     const char *effort;        // or NULL for the model's default
     const chat_image *images;  // one for each image part of the messages, in order
     size_t image_count;
+    size_t added_messages;  // ahead of those that the user wrote, which errors count from 0
 } conversation;
 
 typedef struct {

@@ -27,7 +27,7 @@ static void check_features(script *s, const chat_format *chat, const dialogue *d
     for (const chat_message *m = d->messages; m < d->messages + d->count; m++)
         if ((what = beyond_message(chat->features, m)))
             script_fail(s, WASTE_UNSUPPORTED, "messages[%zu]: the %s chat format cannot express %s",
-                        m->index, name, what);
+                        m->number, name, what);
 }
 
 static void check_effort(script *s, const chat_style *style, const char *effort) {

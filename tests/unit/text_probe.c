@@ -49,7 +49,8 @@ static conversation conversation_of(const json_t *request) {
                           json_is_true(thinking) || json_is_string(thinking),
                           json_string_value(thinking),
                           images,
-                          json_array_size(list)};
+                          json_array_size(list),
+                          0};
 }
 
 static json_t *encode(const json_t *request) {

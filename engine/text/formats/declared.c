@@ -78,7 +78,7 @@ static void write_declared(script *s, const chat_format *chat, const dialogue *d
     for (const chat_message *m = d->messages; m < d->messages + d->count; m++) {
         const char *role = role_name(m->role).data;
         if (!json_object_get(chat->layout, role))
-            script_fail(s, WASTE_UNSUPPORTED, "messages[%zu]: chat.json has no '%s'", m->index,
+            script_fail(s, WASTE_UNSUPPORTED, "messages[%zu]: chat.json has no '%s'", m->number,
                         role);
         write_alone(s, half_of(chat, role, 0));
         script_text(s, m->text);

@@ -42,7 +42,7 @@ static void write_calls(script *s, const chat_message *m, bool answered) {
 }
 
 static void write_result(script *s, const chat_message *m) {
-    if (!m->tool_name.size) script_fail(s, WASTE_INVALID, NAMELESS_RESULT, m->index);
+    if (!m->tool_name.size) script_fail(s, WASTE_INVALID, NAMELESS_RESULT, m->number);
     script_say(s, "<|start|>functions.$ to=assistant<|channel|>commentary<|message|>",
                m->tool_name);
     python_string(&s->text, m->text);

@@ -12,7 +12,7 @@ void qwen_write_xml_call(script *s, const chat_format *chat, const chat_message 
     json_t *arguments = script_parse_arguments(s, m, call), *value;
     if (!arguments && !s->text.failed)
         script_fail(s, WASTE_INVALID, "messages[%zu]: the arguments of '%.*s' are not JSON",
-                    m->index, SPAN_QUOTED(call->name));
+                    m->number, SPAN_QUOTED(call->name));
     bool pythonic =
         !template_has(chat, "string if args_value is string");  // writes True before 3.6
     script_say(s, "<tool_call>\n<function=$>\n", call->name);

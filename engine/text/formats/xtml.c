@@ -129,7 +129,7 @@ static void write_assistant_body(script *s, const chat_message *m, bool thinking
 }
 
 static void open_result(script *s, const chat_message *m) {
-    if (!m->tool_name.size) script_fail(s, WASTE_INVALID, NAMELESS_RESULT, m->index);
+    if (!m->tool_name.size) script_fail(s, WASTE_INVALID, NAMELESS_RESULT, m->number);
     number_text number;
     open_element(s, "message", {"role", role_name(ROLE_TOOL)}, {"tool", m->tool_name},
                  {"index", spell_number(number, m->result_number)});

@@ -204,8 +204,9 @@ bool dialogue_read(dialogue *d, const conversation *talk, waste_error *error) {
     d->count = count;
     for (size_t i = 0; i < count; i++) {
         d->messages[i].index = i;
+        d->messages[i].number = i < talk->added_messages ? 0 : i - talk->added_messages;
         if (!read_message(&d->messages[i], json_array_get(talk->messages, i), &calls, error))
-            return fail_within(error, "messages[%zu]", i);
+            return fail_within(error, "messages[%zu]", d->messages[i].number);
         d->image_parts += d->messages[i].image_parts;
     }
     return read_tools(talk->tools, &d->tools, error) && read_choice(d, talk->tool_choice, error) &&

@@ -13,7 +13,8 @@ typedef struct {
 } tool_call;
 
 typedef struct {
-    size_t index;  // in the request, for errors
+    size_t index;   // in the request
+    size_t number;  // what errors call it
     chat_role role;
     span name, reasoning;
     span text;              // all of the content's text

@@ -85,7 +85,7 @@ json_t *script_parse_arguments(script *s, const chat_message *m, const tool_call
     if (json_is_object(value)) return value;
     if (value)
         script_fail(s, WASTE_INVALID, "messages[%zu]: the arguments of '%.*s' are not an object",
-                    m->index, SPAN_QUOTED(call->name));
+                    m->number, SPAN_QUOTED(call->name));
     else if (cause.status == WASTE_NO_MEMORY)
         s->text.failed = true;
     json_decref(value);
