@@ -1,0 +1,167 @@
+"""Times each benchmark through SQL, beside the machine's limits and whichever peers are present.
+
+WARP names warp's `waste`; LLAMA_BENCH and IK_LLAMA_BENCH name a `llama-bench` built for this CPU.
+"""
+
+import argparse
+import json
+import math
+import statistics
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from support.sql import BUILD, ROOT, Database
+
+from . import work
+from .peers import PEERS
+
+MODELS = {
+    "kl": ["kimi-linear"],
+    "kl12": ["kimi-linear", "--layers", "12"],
+    "k3s": ["k3", "--layers", "4", "--experts", "128"],
+}
+PHASES = ["read_wait", "expert", "trunk", "mixer", "head", "sampling"]
+
+
+@dataclass(frozen=True)
+class Line:
+    kind: str
+    model: str
+    budget: str
+    peer: str
+    must: float
+    aim: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}-{self.model}"
+
+
+LINES = [
+    Line("rows", "kl", "4G", "warp", 15, 30),
+    Line("prefill", "kl", "4G", "warp", 20, 40),
+    Line("decode", "kl", "4G", "warp", 2.5, 3.3),
+    Line("prefill", "k3s", "5G", "warp", 25, 50),
+    Line("decode", "k3s", "5G", "warp", 2, 3),
+    Line("rows", "kl12", "14G", "llama.cpp", 2.5, 4),
+    Line("prefill", "kl12", "14G", "llama.cpp", 3, 4.5),
+    Line("decode", "kl12", "14G", "llama.cpp", 1.25, 2),
+]
+
+
+def model_path(folder: Path, name: str, suffix: str) -> Path:
+    """Writes the model if it is not there yet."""
+    path, partial = folder / f"{name}{suffix}", folder / f"partial-{name}{suffix}"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["rm", "-rf", partial], check=True)
+        synth = [sys.executable, "-m", "bench.synth", MODELS[name][0], partial, *MODELS[name][1:]]
+        subprocess.run(synth, check=True)
+        partial.rename(path)
+    return path
+
+
+def measure_limits(model: Path) -> dict[str, Any]:
+    command = [BUILD / "tests/bench/limits", *sorted(model.glob("experts-*.bin"))]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+def least_work(model: Path, line: Line, run: work.Run) -> dict[str, float]:
+    """What the run asks of each limit. Only the last layer's feed-forward and the head can be left
+    out for a token that has no output."""
+    manifest = json.loads((model / "manifest.json").read_text())
+    config, last = manifest["config"], f"layers.{manifest['config']['num_hidden_layers'] - 1}."
+    matrices = [t for t in manifest["trunk"] if t["fmt"] and "embed_tokens" not in t["name"]]
+    banks, chosen = list(manifest["layers"].values()), config["num_experts_per_token"]
+    width = config.get("routed_expert_hidden_size") or config["hidden_size"]
+    experts = chosen * 3 * width * config["moe_intermediate_size"]
+    every = experts * len(banks) + sum(math.prod(t["shape"]) for t in matrices)
+    optional = experts + sum(
+        math.prod(t["shape"])
+        for t in matrices
+        if "lm_head" in t["name"] or (last in t["name"] and "self_attn" not in t["name"])
+    )
+    outputs = run.stats["output_tokens"]
+    inputs = run.stats["prompt_tokens"] - run.stats["cached_tokens"]
+    token_bytes = sum(t["bytes"] for t in matrices)
+    token_bytes += sum(chosen * bank["bytes"] / bank["experts"] for bank in banks)
+    return {
+        "disk": run.stats["bytes_read"],
+        "memory": outputs * token_bytes if line.kind == "decode" else 0,
+        "arithmetic": outputs * every + inputs * (every - optional),
+    }
+
+
+def measure(model: Path, line: Line, options: dict[str, Any], runs: int) -> list[work.Run]:
+    """The first run, from a cold start, is the untimed one."""
+    with closing(Database()) as db:
+        db.attach(model, **{"budget": line.budget, **options})
+        return [work.timed(db, work.WORK[line.kind]) for _ in range(1 + runs)][1:]
+
+
+def first_token_seconds(model: Path, budget: str) -> float:
+    def open_and_answer(db: Database) -> int:
+        db.attach(model, budget=budget)
+        db.generate(work.text(work.DECODE_PROMPT), raw=True, max_tokens=1)
+        return 1
+
+    with closing(Database()) as db:
+        return work.timed(db, open_and_answer).seconds
+
+
+def compare(folder: Path, line: Line, rate: float) -> str:
+    peer = PEERS[line.peer]
+    if not peer.binary:
+        return f"{line.peer} not measured"
+    model = model_path(folder, line.model, peer.suffix)
+    theirs = peer.rate(peer.binary, model, line.budget, line.kind)
+    return f"{rate / theirs:.2f}× {line.peer} at {theirs:.3g} (must {line.must}, aim {line.aim})"
+
+
+def report(arguments: argparse.Namespace, line: Line, limits: dict[str, Any]) -> None:
+    model = model_path(arguments.models, line.model, ".waste")
+    runs = sorted(measure(model, line, arguments.options, arguments.runs), key=lambda r: r.rate)
+    rate, middle = statistics.median(run.rate for run in runs), runs[len(runs) // 2]
+    shares = {k: v / limits[k] / middle.seconds for k, v in least_work(model, line, middle).items()}
+    binding = max(shares, key=lambda limit: shares[limit])
+    unit = "rows/s" if line.kind == "rows" else "tok/s"
+    print(
+        f"{line.name:14}{line.budget:>4} {rate:7.2f} {unit:6} ({runs[0].rate:.2f} to "
+        f"{runs[-1].rate:.2f}), {shares[binding]:.0%} of {binding}, "
+        + compare(arguments.models, line, rate)
+    )
+    phases = [f"{p} {middle.stats[f'{p}_seconds'] / middle.seconds:.0%}" for p in PHASES]
+    hits, misses = middle.stats["expert_hits"], middle.stats["expert_misses"]
+    read = f"{middle.stats['bytes_read'] / 1e9:.1f} GB read"
+    print(f"{'':19}{', '.join(phases)}; {hits / (hits + misses):.0%} hits, {read}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("lines", nargs="*", help=f"of {', '.join(line.name for line in LINES)}")
+    parser.add_argument("--models", type=Path, default=ROOT / "build/models/bench")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--options", type=json.loads, default={}, help="for waste_attach, as JSON")
+    arguments = parser.parse_args()
+    lines = [line for line in LINES if not arguments.lines or line.name in arguments.lines]
+
+    limits = measure_limits(model_path(arguments.models, lines[0].model, ".waste"))
+    print(
+        f"Random weights. {limits['cores']} cores, {limits['kernels']}: disk "
+        f"{limits['disk'] / 1e9:.1f} GB/s, memory {limits['memory'] / 1e9:.0f} GB/s, "
+        f"arithmetic {limits['arithmetic'] / 1e9:.0f} G/s",
+        flush=True,
+    )
+    for line in lines:
+        report(arguments, line, limits)
+    for name, budget in dict.fromkeys((line.model, line.budget) for line in lines):
+        seconds = first_token_seconds(model_path(arguments.models, name, ".waste"), budget)
+        print(f"{name}: {seconds:.2f} s from attach to the first token")
+
+
+if __name__ == "__main__":
+    main()
