@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "kernels/tile.h"
 
 static size_t vectors_offset(const vq_spec *spec) {
     return sizeof(codebooks) + spec->stages * sizeof(vq_stage);
@@ -22,6 +21,7 @@ codebooks *codebooks_place(void *memory, const vq_spec *spec) {
 }
 
 static float value_of(const codebooks *books, int stage, int entry, int dimension) {
+    if (entry >= books->spec.entries) return 0;
     return books->vectors[(stage * books->spec.entries + entry) * VQ_DIMENSION + dimension];
 }
 
@@ -48,13 +48,14 @@ void codebooks_round(codebooks *books) {
     // Rounding can add half a step at each stage.
     books->step = largest_sum(books) / (127.4f - 0.5f * (float)books->spec.stages);
     for (int s = 0; s < books->spec.stages; s++)
-        for (int entry = 0; entry < books->spec.entries; entry++)
+        for (int entry = 0; entry < VQ_ENTRIES; entry++)
             for (int place = 0; place < VQ_DIMENSION; place++) {
                 float steps = value_of(books, s, entry, tile_column(place)) / books->step;
                 int8_t value = (int8_t)(isfinite(steps) ? lrintf(steps) : 0);
                 vq_stage *stage = &books->stages[s];
                 stage->by_dimension[place][entry] = value;
-                stage->by_quad[place / 4][entry][place % 4] = value;
+                int lane = entry / 64 * 64 + entry % 4 * 16 + entry % 64 / 4;
+                stage->by_quad[place / 4][lane][place % 4] = (uint8_t)(value + 128);
                 stage->by_entry[entry] += (uint64_t)(int64_t)value << 8 * place;
             }
 }

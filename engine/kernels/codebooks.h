@@ -1,15 +1,16 @@
 // The codebooks of one vector-quantized matrix, in the forms that the kernels look up.
 #pragma once
 
-#include "kernels/matrix.h"
+#include "kernels/tile.h"
 
 enum { VQ_MAX_STAGES = 8, VQ_ENTRIES = 256, VQ_DIMENSION = 8, VQ_BLOCK_ROWS = 64 };
+enum { VQ_TILE_VECTORS = TILE_COLUMNS / VQ_DIMENSION };
 
 // With 8 dimensions, entries are also rounded to int8 on one `step`, small enough that no sum of
 // entries leaves ±127. Their dimensions are in tile order, and missing entries are zero.
 typedef struct {
     int8_t by_dimension[VQ_DIMENSION][VQ_ENTRIES];
-    int8_t by_quad[2][VQ_ENTRIES][4];
+    uint8_t by_quad[2][VQ_ENTRIES][4];  // plus 128; of each 64 entries, 4i + j is at 16j + i
     uint64_t by_entry[VQ_ENTRIES];  // Σ value · 256^dimension, so that one addition adds all eight
 } vq_stage;
 

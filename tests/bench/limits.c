@@ -50,8 +50,10 @@ static void read_slice(void *round, int slice) {
 static void multiply_in_cache(void *round, int task) {
     (void)round, (void)task;
     float out[TOKENS][ROWS];
-    matrix m = {layout_of(FORMAT_Q8, ROWS, COLUMNS, TILE_COLUMNS, 1), memory, memory, .packed = true};
-    operand x = {.groups = (const quantized_group *)memory, .group_stride = TOKENS, .count = TOKENS};
+    matrix m = {layout_of(FORMAT_Q8, ROWS, COLUMNS, TILE_COLUMNS, 1), memory, memory,
+                .packed = true};
+    operand x = {
+        .groups = (const quantized_group *)memory, .group_stride = TOKENS, .count = TOKENS};
     for (int i = 0; i < PRODUCTS; i++) kernels->multiply(&m, &x, out[0], ROWS);
 }
 
@@ -79,8 +81,10 @@ int main(int count, char **arguments) {
     memset(memory, 0x30, (size_t)SLICES * SLICE);
     int cores = cpu_count();
     printf("{\"kernels\": \"%s\", \"cores\": %d", kernels->name, cores);
-    printf(", \"arithmetic\": %.4g", best_rate(cores, 8 * cores, multiply_in_cache, (double)PRODUCTS * TOKENS * ROWS * COLUMNS));
+    printf(", \"arithmetic\": %.4g", best_rate(cores, 8 * cores, multiply_in_cache,
+                                               (double)PRODUCTS * TOKENS * ROWS * COLUMNS));
     printf(", \"memory\": %.4g", best_rate(cores, SLICES, read_slice, SLICE));
-    printf(", \"disk\": %.4g}\n", best_rate(READERS, READERS, read_records, (double)READS * RECORD));
+    printf(", \"disk\": %.4g}\n",
+           best_rate(READERS, READERS, read_records, (double)READS * RECORD));
     return 0;
 }

@@ -7,7 +7,7 @@
 #include "kernels/codebooks.h"
 #include "kernels/kernels.h"
 
-enum { MAX_TOKENS = 270, MAX_COLUMNS = 448, MAX_ROWS = 330 };
+enum { MAX_TOKENS = 270, MAX_COLUMNS = 448, MAX_ROWS = 440 };
 enum { MAX_GROUPS = DIVIDE_UP(MAX_COLUMNS, TILE_COLUMNS) };
 
 static float x[MAX_TOKENS][MAX_COLUMNS], weights[MAX_ROWS][MAX_COLUMNS];
@@ -139,7 +139,7 @@ static void check_set(const kernel_set *k, int round) {
                                     {6, 8, 16, 8},  {3, 8, 32, 8},  {2, 4, 256, 8}};
     static const int group_sizes[] = {128, 128, 128, 256, 20};
     int tokens = round ? 1 + random_below(14) : MAX_TOKENS;
-    int rows = 1 + random_below(round ? MAX_ROWS : 70);
+    int rows = round == 1 ? MAX_ROWS : 1 + random_below(round ? MAX_ROWS : 70);
     for (matrix_format format = FORMAT_F32; format < FORMAT_VQ; format++) {
         int columns = 1 + random_below(MAX_COLUMNS), group = group_sizes[round % 5];
         if (format == FORMAT_MXFP4) columns = ROUND_UP(columns, 32);

@@ -2,6 +2,7 @@
 #include "kernels/avx512/primitives.h"
 
 #include "kernels/avx512vbmi/vq_tiles.h"
+#include "kernels/avx512vbmi/vq_token.h"
 
 #include "kernels/shared/set.h"
 

@@ -91,6 +91,9 @@ KERNEL_INLINE void add_entries(const codebooks *books, const uint8_t *indices, i
     const uint64_t ones = 0x0101010101010101u;
     for (int v = 0; v < vectors; v++) {
         uint64_t sums[TILE_ROWS];
+        int run_bytes = TILE_ROWS * stages * index_bits / 8;
+        for (int i = 0; i < run_bytes; i += 64)
+            __builtin_prefetch(indices + VQ_TILE_VECTORS * run_bytes + i);
         UNROLL_BY(8)
         for (int r = 0; r < TILE_ROWS; r++, indices += stages * index_bits / 8) {
             uint64_t sum = 128 * ones;

@@ -5,6 +5,8 @@
 
 // Enough that decoding costs little, and few enough that their sums stay in cache.
 enum { RUN_TOKENS = 43 * 6 };
+// How far ahead to ask for weights that are used as fast as they come.
+enum { NEAR_DISTANCE = 4096 };
 
 typedef struct {
     const operand *x;
@@ -16,24 +18,15 @@ KERNEL_INLINE size_t token_at(const token_run *run, int t) {
     return run->x->chosen ? run->x->chosen[run->first + t] : run->first + t;
 }
 
-// The weights that come next, asked for a little at a time while this tile is multiplied.
-typedef struct {
-    const uint8_t *next;
-    int lines_per_turn;
-} prefetcher;
-
-KERNEL_INLINE prefetcher prefetch_after(const matrix *block, int column, int tokens) {
-    if (!block->packed && block->layout.format != FORMAT_VQ) return (prefetcher){0};
-    int bits =
-        block->packed ? bits_per_weight(block->layout.format) : vq_index_bytes(&block->books->spec);
-    int tile_bytes = TILE_ROWS * TILE_COLUMNS / 8 * bits, turns = DIVIDE_UP(tokens, MICRO_TOKENS);
-    const uint8_t *tile = block->values + (size_t)(column / TILE_COLUMNS) * tile_bytes;
-    return (prefetcher){tile + tile_bytes, DIVIDE_UP(tile_bytes / 64, turns)};
-}
-
-KERNEL_INLINE void prefetch_some(prefetcher *ahead) {
-    for (int i = 0; i < ahead->lines_per_turn; i++, ahead->next += 64)
-        __builtin_prefetch(ahead->next, 0, 2);
+// A packed block's next tile, spread over all the turns of the inner loop for this one. Other
+// formats ask for their own as they are decoded.
+KERNEL_INLINE prefetcher prefetch_after(const matrix *block, int column, int turns, int tokens) {
+    if (!block->packed) return (prefetcher){block->values, 0};
+    size_t tile_bytes = TILE_ROWS * TILE_COLUMNS / 8 * bits_per_weight(block->layout.format);
+    size_t requests = (size_t)turns * (TILE_ROWS / LANES) * DIVIDE_UP(tokens, MICRO_TOKENS);
+    size_t distance = tokens <= MICRO_TOKENS ? NEAR_DISTANCE : tile_bytes;
+    return (prefetcher){block->values + column / TILE_COLUMNS * tile_bytes + distance,
+                        DIVIDE_UP(tile_bytes, requests)};
 }
 
 static void multiply_integer_block(const matrix *block, token_run *run) {
@@ -41,14 +34,14 @@ static void multiply_integer_block(const matrix *block, token_run *run) {
     int span = tile_span(block);
     const quantized_group *groups = run->x->groups;
     for (int column = 0; column < block->layout.columns; column += TILE_COLUMNS) {
-        prefetcher ahead = prefetch_after(block, column, run->count);
         decode_integer_tile(block, column, BYTE_BIAS == 0 || run->count <= MICRO_TOKENS, &tile);
+        prefetcher ahead =
+            prefetch_after(block, column, tile.nibbles ? QUADS / 2 : QUADS, run->count);
         for (int first = 0; first < run->count; first += MICRO_TOKENS) {
             int tokens = MIN(MICRO_TOKENS, run->count - first);
             const quantized_group *x[MICRO_TOKENS];
             for (int t = 0; t < tokens; t++) x[t] = groups + token_at(run, first + t);
-            prefetch_some(&ahead);
-            multiply_integer_tile(&tile, span, x, tokens, run->sums + first * TILE_ROWS);
+            multiply_integer_tile(&tile, span, x, tokens, run->sums + first * TILE_ROWS, &ahead);
         }
         groups += run->x->group_stride;
     }
@@ -57,17 +50,17 @@ static void multiply_integer_block(const matrix *block, token_run *run) {
 static void multiply_float_block(const matrix *block, token_run *run) {
     float_tile tile;
     for (int column = 0; column < block->layout.columns; column += TILE_COLUMNS) {
-        prefetcher ahead = prefetch_after(block, column, run->count);
         decode_float_tile(block, column, run->count <= 2 * MICRO_TOKENS, &tile);
         int depth = MIN(TILE_COLUMNS, block->layout.columns - column);
         float_lines lines = {tile.lines, TILE_ROWS, depth, tile.pairs};
+        prefetcher ahead = prefetch_after(block, column, TILE_COLUMNS >> tile.pairs, run->count);
         for (int first = 0; first < run->count; first += MICRO_TOKENS) {
             int tokens = MIN(MICRO_TOKENS, run->count - first);
             const float *x[MICRO_TOKENS];
             for (int t = 0; t < tokens; t++)
                 x[t] = run->x->floats + token_at(run, first + t) * run->x->stride + column;
-            prefetch_some(&ahead);
-            multiply_float_lines(&lines, x, tokens, run->sums + first * TILE_ROWS, TILE_ROWS);
+            multiply_float_lines(&lines, x, tokens, run->sums + first * TILE_ROWS, TILE_ROWS,
+                                 &ahead);
         }
     }
 }
@@ -85,10 +78,15 @@ static void finish_run(const token_run *run, int width, float *out, size_t out_s
             PUT(out + (run->first + t) * out_stride, i, load(run->sums + t * TILE_ROWS + i));
 }
 
+#ifndef MULTIPLY_ONE_TOKEN
+#define MULTIPLY_ONE_TOKEN(m, x, out) 0
+#endif
+
 static void multiply(const matrix *m, const operand *x, float *out, size_t out_stride) {
     token_run run;
+    int rows_done = MULTIPLY_ONE_TOKEN(m, x, out);
     for (int first = 0; first < x->count; first += RUN_TOKENS)
-        for (int row = 0; row < m->layout.rows; row += TILE_ROWS) {
+        for (int row = rows_done; row < m->layout.rows; row += TILE_ROWS) {
             matrix block = matrix_rows(m, row, MIN(TILE_ROWS, m->layout.rows - row));
             start_run(&run, x, first);
             (x->groups ? multiply_integer_block : multiply_float_block)(&block, &run);

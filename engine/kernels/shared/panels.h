@@ -31,6 +31,19 @@ enum { PANEL_ROWS = PANEL * LANES };
     default: break;                                                                                \
     }
 
+// Asks for the weights that come next a little at a time, since a burst would stall the core.
+typedef struct {
+    const uint8_t *next;
+    size_t step;
+} prefetcher;
+
+KERNEL_INLINE void prefetch_for_panel(prefetcher *ahead) {
+    UNROLL
+    for (int i = 0; i < PANEL_ROWS / 16; i++)
+        __builtin_prefetch(ahead->next + i * (16 / LANES) * ahead->step);
+    ahead->next += PANEL * ahead->step;
+}
+
 KERNEL_INLINE vword splat_quad(const int8_t *values) {
     uint32_t quad;
     memcpy(&quad, values, sizeof quad);
@@ -44,7 +57,8 @@ KERNEL_INLINE void add_products(vint products, const float *row_scales, float to
 }
 
 KERNEL_INLINE void integer_panel(const integer_tile *tile, bool nibbles, int span, int s, int row,
-                                 const quantized_group *const *x, int tokens, float *sums) {
+                                 const quantized_group *const *x, int tokens, float *sums,
+                                 prefetcher *ahead) {
     vint products[MICRO_TOKENS][PANEL];
     uint32_t bias = nibbles ? 8 : BYTE_BIAS;
     EACH_TOKEN (t)
@@ -54,6 +68,7 @@ KERNEL_INLINE void integer_panel(const integer_tile *tile, bool nibbles, int spa
         UNROLL
         for (int half = 0; half < 2; half++) {
             vword w[PANEL];
+            if (!nibbles || !half) prefetch_for_panel(ahead);
             EACH_IN_PANEL (v) {
                 w[v] = load_words(lines[nibbles ? pair : 2 * pair + half].words + row + v * LANES);
                 if (nibbles) w[v] = half ? high_nibbles(w[v]) : low_nibbles(w[v]);
@@ -73,16 +88,19 @@ KERNEL_INLINE void integer_panel(const integer_tile *tile, bool nibbles, int spa
 }
 
 static void multiply_integer_tile(const integer_tile *tile, int span,
-                                  const quantized_group *const *x, int count, float *sums) {
+                                  const quantized_group *const *x, int count, float *sums,
+                                  prefetcher *progress) {
+    prefetcher ahead = *progress;
     for (int row = 0; row < TILE_ROWS; row += PANEL_ROWS)
         for (int s = 0; s * span < TILE_COLUMNS; s++)
             if (tile->nibbles) {
-                WITH_CONSTANT_TOKENS(count,
-                                     integer_panel(tile, true, span, s, row, x, tokens, sums))
+                WITH_CONSTANT_TOKENS(
+                    count, integer_panel(tile, true, span, s, row, x, tokens, sums, &ahead))
             } else {
-                WITH_CONSTANT_TOKENS(count,
-                                     integer_panel(tile, false, span, s, row, x, tokens, sums))
+                WITH_CONSTANT_TOKENS(
+                    count, integer_panel(tile, false, span, s, row, x, tokens, sums, &ahead))
             }
+    *progress = ahead;
 }
 
 // `depth` lines of TILE_ROWS words, `stride` words apart: a float tile, or any floats like one.
@@ -94,13 +112,14 @@ typedef struct {
 } float_lines;
 
 KERNEL_INLINE void float_panel(const float_lines *b, bool pairs, int row, const float *const *x,
-                               int tokens, float *sums, size_t sum_stride) {
+                               int tokens, float *sums, size_t sum_stride, prefetcher *ahead) {
     vfloat products[MICRO_TOKENS][PANEL];
     EACH_TOKEN (t)
         EACH_IN_PANEL (v) products[t][v] = splat(0);
     const uint32_t *words = (const uint32_t *)b->words + row;
     size_t depth = b->depth, stride = b->stride;
     for (size_t k = 0; k < depth; k += pairs ? 2 : 1, words += stride) {
+        prefetch_for_panel(ahead);
         UNROLL
         for (int half = 0; half < 2; half++) {
             if (half && !pairs) continue;
@@ -123,13 +142,17 @@ KERNEL_INLINE void float_panel(const float_lines *b, bool pairs, int row, const 
 }
 
 static void multiply_float_lines(const float_lines *b, const float *const *x, int count,
-                                 float *sums, size_t sum_stride) {
+                                 float *sums, size_t sum_stride, prefetcher *progress) {
+    prefetcher ahead = *progress;
     for (int row = 0; row < TILE_ROWS; row += PANEL_ROWS)
         if (b->pairs) {
-            WITH_CONSTANT_TOKENS(count, float_panel(b, true, row, x, tokens, sums, sum_stride))
+            WITH_CONSTANT_TOKENS(count,
+                                 float_panel(b, true, row, x, tokens, sums, sum_stride, &ahead))
         } else {
-            WITH_CONSTANT_TOKENS(count, float_panel(b, false, row, x, tokens, sums, sum_stride))
+            WITH_CONSTANT_TOKENS(count,
+                                 float_panel(b, false, row, x, tokens, sums, sum_stride, &ahead))
         }
+    *progress = ahead;
 }
 
 // For any number of tokens, at x[token · x_stride].
@@ -139,6 +162,7 @@ static void multiply_floats(const float_lines *b, const float *x, size_t x_strid
         int tokens = MIN(MICRO_TOKENS, count - first);
         const float *rows[MICRO_TOKENS];
         for (int t = 0; t < tokens; t++) rows[t] = x + (first + t) * x_stride;
-        multiply_float_lines(b, rows, tokens, sums + first * sum_stride, sum_stride);
+        multiply_float_lines(b, rows, tokens, sums + first * sum_stride, sum_stride,
+                             &(prefetcher){b->words, 0});
     }
 }
