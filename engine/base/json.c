@@ -26,9 +26,21 @@ json_t *json_parse_reals(const char *text, size_t size, waste_status status, was
     return parse(text, size, JSON_DECODE_INT_AS_REAL, status, error);
 }
 
+static int append_chunk(const char *chunk, size_t size, void *text) {
+    buffer_append(text, chunk, size);
+    return 0;
+}
+
+void json_append(buffer *text, const json_t *value, size_t flags) {
+    if (json_dump_callback(value, append_chunk, text, flags | JSON_ENCODE_ANY)) text->failed = true;
+}
+
 char *json_finish(json_t *value, waste_error *error) {
-    char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+    buffer text = {0};
+    json_append(&text, value, JSON_COMPACT);
     json_decref(value);
-    if (!text) (void)fail_memory(error);
-    return text;
+    if (!text.failed) return text.data;
+    buffer_free(&text);
+    (void)fail_memory(error);
+    return NULL;
 }

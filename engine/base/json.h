@@ -3,12 +3,16 @@
 
 #include <jansson.h>
 
-#include "base/error.h"
+#include "base/buffer.h"
 
 // Parses any JSON value, after a byte order mark if there is one. A syntax error gets `status`.
 json_t *json_parse(const char *text, size_t size, waste_status status, waste_error *error);
 // Likewise, with every number as a real, so that no integer is too large.
 json_t *json_parse_reals(const char *text, size_t size, waste_status status, waste_error *error);
+
+// Appends any value as text, with Jansson's `flags`. Unlike json_dumps(), which can lose part of a
+// key when memory runs out and still succeed, it leaves `text` failed.
+void json_append(buffer *text, const json_t *value, size_t flags);
 
 // Gives the value as compact text from malloc() and drops the reference. NULL means no memory.
 char *json_finish(json_t *value, waste_error *error);

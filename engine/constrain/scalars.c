@@ -79,11 +79,6 @@ void compile_listed_values(compiler *c, const demands *all, buffer *values) {
     }
 }
 
-static int append_chunk(const char *chunk, size_t size, void *text) {
-    buffer_append(text, chunk, size);
-    return 0;
-}
-
 static bool reads_back(buffer *text, const json_t *value) {
     waste_error error;
     json_t *copy = json_parse(text->data, text->size, WASTE_INVALID, &error);
@@ -98,8 +93,7 @@ waste_bytes compile_text(compiler *c, const json_t *value, const char *suffix) {
     // With no more digits than it needs, 0.1 stays 0.1.
     for (int digits = json_is_string(value) ? 17 : 15; digits <= 17; digits++) {
         buffer_truncate(&text, 0);
-        size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits);
-        text.failed |= json_dump_callback(value, append_chunk, &text, flags) != 0;
+        json_append(&text, value, JSON_REAL_PRECISION(digits));
         if (digits < 17 && !text.failed && reads_back(&text, value)) break;
     }
     buffer_append_text(&text, suffix);

@@ -4,25 +4,18 @@
 
 #include "base/hash.h"
 
-static int append_json(const char *text, size_t size, void *destination) {
-    buffer_append(destination, text, size);
-    return 0;
-}
-
 // A sum, since the order of the options does not matter. That within a schema does.
 static bool add_digest(call *c, json_t *options, uint64_t *digest) {
     buffer text = {0};
     const char *key;
     json_t *value;
-    bool ok = true;
     json_object_foreach(options, key, value) {
         buffer_truncate(&text, 0);
         buffer_format(&text, "%s:", key);
-        ok = ok &&
-             json_dump_callback(value, append_json, &text, JSON_ENCODE_ANY | JSON_COMPACT) == 0;
+        json_append(&text, value, JSON_COMPACT);
         *digest += hash_bytes(0, text.data, text.size);
     }
-    ok = ok && !text.failed;
+    bool ok = !text.failed;
     buffer_free(&text);
     return ok || fail_memory(&c->error);
 }
