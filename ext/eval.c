@@ -84,7 +84,7 @@ static bool next(call *c, void *state, cell *row, bool *ended) {
 const table_spec eval_table = {
     .name = "waste_eval",
     .columns = "rank, id, text, logprob",
-    .arguments = {"prompt", "options", "image"},
+    .arguments = {"prompt", "options", IMAGE_ARGUMENTS},
     .required = 1,
     .state_size = sizeof(distribution),
     .start = start,

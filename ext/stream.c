@@ -60,7 +60,7 @@ const table_spec stream_table = {
     .name = "waste_stream",
     .columns = "channel, text, probability, reasoning, tool_calls, finish, prompt_tokens, "
                "cached_tokens, output_tokens",
-    .arguments = {"prompt", "options", "image"},
+    .arguments = {"prompt", "options", IMAGE_ARGUMENTS},
     .required = 1,
     .state_size = sizeof(stream),
     .start = start,

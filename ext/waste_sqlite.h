@@ -10,6 +10,10 @@
 extern "C" {
 #endif
 
+// The extended result code of a call that failed with this waste_status. Its primary code is
+// SQLITE_ERROR. Failures of SQLite's own keep their codes, and WASTE_CANCELLED is SQLITE_INTERRUPT.
+#define WASTE_SQLITE_CODE(status) (SQLITE_ERROR | (64 + (int)(status)) << 8)
+
 // For SQLite to call, since only it can supply `api`.
 int sqlite3_waste_init(sqlite3 *db, char **message, const sqlite3_api_routines *api);
 

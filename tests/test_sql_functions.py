@@ -110,6 +110,18 @@ def test_misuse_is_explained(db, sql, message):
         db.rows(sql)
 
 
+def test_the_extended_code_tells_whose_fault_it_is(db):
+    def status(prompt, **options):
+        with pytest.raises(apsw.SQLError) as failure:
+            db.generate(prompt, **options)
+        return (failure.value.extendedresult >> 8) - 64
+
+    assert status("hello", top_p=2) == 1  # WASTE_INVALID
+    assert status("x" * 100_000) == 2  # WASTE_BAD_INPUT
+    db.execute("UPDATE waste_tensors SET file = 9; UPDATE waste_models SET revision = 0")
+    assert status("hello") == 4  # WASTE_DAMAGED
+
+
 def test_numbers_and_blobs_are_used_as_text(db):
     for value, text in [(12, "12"), (1.5, "1.5"), ("é".encode(), "é"), (b"", "")]:
         assert db.generate(value, **SHORT) == db.generate(text, **SHORT)
@@ -240,6 +252,8 @@ def test_images_reach_the_model_from_every_call(connect, model):
     assert rows[0] == (reply, None)
     assert "image" in rows[1][1]
     assert rows[2] == (db.one("SELECT waste_generate('see', ?, ?, ?)", SHORT, red, blue), None)
+    both = "SELECT group_concat(text, '') FROM waste_stream('see', ?, ?, ?)"
+    assert db.one(both, SHORT, red, blue) == rows[2][0]
 
 
 @pytest.mark.parametrize("encoding", ["UTF-16le", "UTF-16be"])

@@ -7,6 +7,7 @@
 #include "core/sql.h"
 #include "core/statement.h"
 #include "os/thread.h"
+#include "waste_sqlite.h"
 
 // A query given to waste_map can call waste_map, and could go on until the stack ran out.
 enum { MAX_DEPTH = 16 };
@@ -35,7 +36,8 @@ int call_end(call *c, bool ok, const char *name, char **message) {
     *message = sqlite3_mprintf("%s: %s", name, c->error.message);
     if (c->code != SQLITE_OK) return c->code;
     // Not SQLITE_NOMEM for the budget: hosts drop the message that goes with that code.
-    return c->error.status == WASTE_CANCELLED ? SQLITE_INTERRUPT : SQLITE_ERROR;
+    return c->error.status == WASTE_CANCELLED ? SQLITE_INTERRUPT
+                                              : WASTE_SQLITE_CODE(c->error.status);
 }
 
 // sqlite3_is_interrupted() needs 3.41, and would not run the host's progress handler.

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/numbers.h"
 #include "core/sql.h"
+#include "waste_sqlite.h"
 
 // ---- Saving ----
 
@@ -184,7 +185,7 @@ static void refuse_row(const loader *l, const char *table, long long id) {
     else
         error_set(error, WASTE_DAMAGED, "%s: row %lld has an impossible %s; attach the model again",
                   table, id, l->bad_column);
-    l->call->code = SQLITE_ERROR;
+    l->call->code = WASTE_SQLITE_CODE(WASTE_DAMAGED);
 }
 
 // Gives what it has read even on failure, for waste_manifest_free() to release.

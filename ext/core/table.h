@@ -3,7 +3,12 @@
 
 #include "core/call.h"
 
-enum { TABLE_MOST_COLUMNS = 24, TABLE_MOST_ARGUMENTS = 4 };
+enum { TABLE_MOST_COLUMNS = 24, TABLE_MOST_ARGUMENTS = 18 };
+
+// Unlike a scalar function, a table cannot take just any number.
+#define IMAGE_ARGUMENTS                                                                            \
+    "image", "image2", "image3", "image4", "image5", "image6", "image7", "image8", "image9",       \
+        "image10", "image11", "image12", "image13", "image14", "image15", "image16"
 
 // What the query says about the rows it wants. Both are hints: SQLite filters the rows itself.
 typedef struct {
