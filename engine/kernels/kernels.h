@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/activation.h"
+#include "kernels/encoders.h"
 #include "kernels/tile.h"
 #include "waste.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     size_t stride, group_stride;
     const int *chosen;  // which tokens, or NULL for the first `count`
     int count;
+    bool rotated;  // the groups are for a trellis-coded matrix
 } operand;
 
 // One head's inputs to the delta rule, for `count` tokens in order. Each is [token][stride].
@@ -57,12 +59,16 @@ typedef struct {
     float score;
 } pick_result;
 
+typedef void quantizer(const float *x, int columns, int span, quantized_group *groups,
+                       size_t group_stride);
+
 typedef struct {
     const char *name;
 
     // Writes one token's groups at groups[0], groups[group_stride], …
-    void (*quantize)(const float *x, int columns, int span, quantized_group *groups,
-                     size_t group_stride);
+    quantizer *quantize;
+    // The same after the trellis format's rotation.
+    quantizer *quantize_rotated;
     // out[token][row] = ⟨row, token⟩
     void (*multiply)(const matrix *m, const operand *x, float *out, size_t out_stride);
     // out[token][column] = Σ x[token][row] · m[row][column], in floats
@@ -100,7 +106,13 @@ typedef struct {
     // Picks among ids first … first + count − 1, whose logits start at logits[0].
     // `first` is a multiple of 64.
     pick_result (*pick)(const pick_rule *rule, const float *logits, int first, int count);
+
+    encoder_set encoders;
 } kernel_set;
+
+static inline quantizer *quantizer_for(const kernel_set *kernels, const operand *x) {
+    return x->rotated ? kernels->quantize_rotated : kernels->quantize;
+}
 
 // The fastest set that this CPU runs, or the one that WASTE_KERNELS names.
 const kernel_set *kernels_choose(waste_error *error);

@@ -5,7 +5,7 @@
 
 #include "base/numbers.h"
 #include "kernels/codebooks.h"
-#include "kernels/tile.h"
+#include "kernels/trellis.h"
 
 static int64_t row_bytes(const matrix_layout *layout) {
     int64_t columns = layout->columns, padded = ROUND_UP(columns, layout->group);
@@ -18,14 +18,16 @@ static int64_t row_bytes(const matrix_layout *layout) {
     case FORMAT_Q4:
     case FORMAT_MXFP4: return padded / 2;
     case FORMAT_Q3: return DIVIDE_UP(3 * padded, 8) + 1;
-    case FORMAT_VQ: break;
+    case FORMAT_VQ:
+    case FORMAT_TRELLIS: break;
     }
     return layout->stride;
 }
 
 static int64_t scale_row_bytes(const matrix_layout *layout) {
-    static const int scale_bytes[] = {[FORMAT_FP8] = 4, [FORMAT_Q8] = 2,    [FORMAT_Q4] = 2,
-                                      [FORMAT_Q3] = 2,  [FORMAT_MXFP4] = 1, [FORMAT_VQ] = 2};
+    static const int scale_bytes[] = {
+        [FORMAT_FP8] = 4,   [FORMAT_Q8] = 2, [FORMAT_Q4] = 2,     [FORMAT_Q3] = 2,
+        [FORMAT_MXFP4] = 1, [FORMAT_VQ] = 2, [FORMAT_TRELLIS] = 2};
     return scale_bytes[layout->format] * DIVIDE_UP((int64_t)layout->columns, layout->group);
 }
 
@@ -44,9 +46,16 @@ matrix_layout layout_of_vq(const vq_spec *spec, int rows, int columns) {
     return layout;
 }
 
+matrix_layout layout_of_trellis(int bits, int rows, int columns) {
+    matrix_layout layout = layout_of(FORMAT_TRELLIS, rows, columns, columns, 1);
+    layout.stride = ROUND_UP((int64_t)columns, TILE_COLUMNS) / 8 * bits;
+    layout.trellis_bits = bits;
+    return layout;
+}
+
 int64_t layout_value_bytes(const matrix_layout *layout) {
     int64_t rows = layout->rows;
-    if (layout->format == FORMAT_VQ) rows = ROUND_UP(rows, VQ_BLOCK_ROWS);
+    if (layout->format >= FORMAT_VQ) rows = ROUND_UP(rows, VQ_BLOCK_ROWS);
     return (rows - 1) * layout->stride + row_bytes(layout);
 }
 
@@ -70,6 +79,7 @@ int tile_span(const matrix *m) {
     case FORMAT_Q4:
     case FORMAT_Q3: return m->layout.group % TILE_COLUMNS == 0 ? TILE_COLUMNS : 0;
     case FORMAT_MXFP4: return SHORTEST_SPAN;
+    case FORMAT_TRELLIS: return TILE_COLUMNS;
     case FORMAT_VQ: return m->books->spec.dimension == VQ_DIMENSION ? TILE_COLUMNS : 0;
     default: return 0;
     }
@@ -97,6 +107,16 @@ float half_to_float(uint16_t half) {
     float value = magnitude < 0x400 ? (float)magnitude * 0x1p-24f
                                     : float_of_bits((magnitude << 13) + (rebias << 23));
     return half >> 15 ? -value : value;
+}
+
+float store_half(uint8_t *target, float value) {
+    float size = fminf(fabsf(value), 65504);
+    int exponent = size < 0x1p-14f ? -14 : ilogbf(size);
+    // A fraction that rounds up to the next power of two carries into the exponent.
+    long half = ((exponent + 14) << 10) + lrintf(ldexpf(size, 10 - exponent));
+    if (value < 0) half |= 0x8000;
+    target[0] = (uint8_t)half, target[1] = (uint8_t)(half >> 8);
+    return half_to_float((uint16_t)half);
 }
 
 static uint16_t u16_at(const uint8_t *bytes, int64_t index) {
@@ -160,6 +180,10 @@ static float vq_value_at(const matrix *m, int row, int column) {
 
 void matrix_read_row(const matrix *m, int row, int first, int count, float *weights) {
     matrix_format format = m->layout.format;
+    if (format == FORMAT_TRELLIS) {
+        trellis_read_row(m, row, scale_at(m, row, 0), first, count, weights);
+        return;
+    }
     const uint8_t *values = m->values + row * m->layout.stride;
     int group = m->layout.scale_stride ? m->layout.group : m->layout.columns;
     for (int column = first, end = first + count; column < end;) {

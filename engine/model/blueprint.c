@@ -45,8 +45,7 @@ static const family *choose_family(const fields *top, const fields *text) {
 static void read_storage(draft *d, const fields *top, const fields *storage) {
     d->container = choice_index("container", field_text(storage, "kind", NULL)) == 0;
     if (d->container && d->manifest->bank_count)
-        d->design->routed.banks =
-            (bank_spec){vq_spec_read(storage), manifest_file(d->manifest, CODEBOOK_FILE)};
+        d->design->routed.banks = bank_spec_read(storage, d->manifest);
     if (d->container) return;  // its config tells how the source was quantized
     const fields quantization = config_quantization(top);
     if (field_choice(&quantization, "quant_method", "fp8|mxfp4|compressed-tensors") == 2)

@@ -29,8 +29,8 @@ typedef struct {
 static void quantize_token(void *context, int token) {
     const quantize_job *job = context;
     const operand *x = job->x;
-    job->kernels->quantize(x->floats + token * x->stride, job->width, job->span,
-                           (quantized_group *)x->groups + token, x->group_stride);
+    quantizer_for(job->kernels, x)(x->floats + token * x->stride, job->width, job->span,
+                                   (quantized_group *)x->groups + token, x->group_stride);
 }
 
 void quantize_operand(workspace *ws, operand *x, int width, int span) {

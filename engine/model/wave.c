@@ -36,10 +36,12 @@ expert_jobs take_jobs(step *s, const layer *l, activations x, const int *job_tok
         span_of(s, l, EXPERT_GATE) == span_of(s, l, EXPERT_UP) ? span_of(s, l, EXPERT_UP) : 0;
     expert_jobs jobs = {.inputs = take_operand(s->ws, x, s->tokens, spec->width),
                         .outputs = take_activations(s->ws, count, spec->width)};
+    jobs.inputs.rotated = spec->banks.trellis_bits;
     quantize_operand(s->ws, &jobs.inputs, spec->width, span);
     jobs.inputs.chosen = job_tokens;
     if (span_of(s, l, EXPERT_DOWN)) {
         jobs.hidden = take_operand(s->ws, (activations){0}, count, spec->inner_width);
+        jobs.hidden.rotated = spec->banks.trellis_bits;
     } else {
         activations hidden = take_activations(s->ws, count, spec->inner_width);
         jobs.hidden = (operand){.floats = hidden.data, .stride = hidden.stride, .count = count};
@@ -60,8 +62,9 @@ static void store_hidden(const wave *w, int expert, int job, int row, int rows, 
     w->kernels->activate(&w->design->activation, gate, up, rows, out);
     if (!w->hidden_span) return;
     quantized_group *groups = (quantized_group *)hidden->groups + job;
-    w->kernels->quantize(out, rows, w->hidden_span,
-                         groups + row / TILE_COLUMNS * hidden->group_stride, hidden->group_stride);
+    quantizer_for(w->kernels, hidden)(out, rows, w->hidden_span,
+                                      groups + row / TILE_COLUMNS * hidden->group_stride,
+                                      hidden->group_stride);
 }
 
 static void gate_and_up(const wave *w, const wave_member *member, int first_row, int row_count) {

@@ -1,4 +1,4 @@
-// A format-0 container's manifest.json, as docs/formats.md describes it. What a manifest in tables
+// A container's manifest.json, as docs/formats.md describes it. What a manifest in tables
 // could also get wrong is checked later, by tensors.c and bank.c.
 #include <stdlib.h>
 #include <string.h>
@@ -40,15 +40,13 @@ static bool read_config(scan *s, const fields *top) {
     return s->manifest->config;
 }
 
-static bool read_storage(scan *s, const fields *top, vq_spec *vq) {
-    *vq = vq_spec_read(top);
+static bool read_storage(scan *s, const fields *top, bank_spec *spec) {
+    *spec = bank_spec_read(top, s->manifest);
     const char *prefix = field_text(top, "tensor_prefix", "");
     if (!fields_ok(top)) return false;
-    s->manifest->storage =
-        json_finish(json_pack("{ss ss s{si si si si}}", "kind", "container", "tensor_prefix",
-                              prefix, "expert_quant", "stages", vq->stages, "vec_dim",
-                              vq->dimension, "entries", vq->entries, "index_bits", vq->index_bits),
-                    s->error);
+    s->manifest->storage = json_finish(json_pack("{ss ss so}", "kind", "container", "tensor_prefix",
+                                                 prefix, "expert_quant", bank_spec_json(spec)),
+                                       s->error);
     return s->manifest->storage;
 }
 
@@ -111,12 +109,16 @@ static bool read_banks(scan *s, const fields *top) {
     json_object_foreach(layers, layer, entry) {
         if (!read_bank(s, layer, entry)) return false;
     }
-    return s->manifest->bank_count == 0 || scan_add_file(s, CODEBOOK_FILE) >= 0;
+    return true;
 }
 
 // Reading every codebook finds the holes of an unfinished download before a query does.
-static bool check_codebooks(const waste_manifest *manifest, const vq_spec *vq, waste_error *error) {
-    const bank_spec spec = {*vq, manifest_file(manifest, CODEBOOK_FILE)};
+static bool check_codebooks(scan *s, const vq_spec *vq) {
+    const waste_manifest *manifest = s->manifest;
+    waste_error *error = s->error;
+    if (!manifest->bank_count || !vq->stages) return true;
+    const bank_spec spec = {.vq = *vq, .codebook_file = scan_add_file(s, CODEBOOK_FILE)};
+    if (spec.codebook_file < 0) return false;
     float *vectors = malloc(sizeof(float) * vq->stages * vq->entries * vq->dimension);
     if (!vectors) return fail_memory(error);
     model_files *files = files_open(manifest, false, error);
@@ -133,11 +135,12 @@ static bool check_codebooks(const waste_manifest *manifest, const vq_spec *vq, w
 bool scan_container(scan *s) {
     json_t *object = scan_json(s, "manifest.json");
     const fields top = {object, "manifest.json", s->error};
-    if (field_int(&top, "format_version", REQUIRED, 0, INT32_MAX) != 0)
+    int version = field_int(&top, "format_version", REQUIRED, 0, INT32_MAX);
+    if (version != COMMON_FORMAT_VERSION && version != OWN_FORMAT_VERSION)
         field_refuse(&top, "format_version");
-    vq_spec vq;
-    bool ok = fields_ok(&top) && read_config(s, &top) && read_storage(s, &top, &vq) &&
+    bank_spec spec;
+    bool ok = fields_ok(&top) && read_config(s, &top) && read_storage(s, &top, &spec) &&
               read_trunk(s, &top) && read_banks(s, &top);
     json_decref(object);
-    return ok && check_codebooks(s->manifest, &vq, s->error);
+    return ok && check_codebooks(s, &spec.vq);
 }

@@ -37,6 +37,7 @@ typedef struct {
 typedef struct {
     vq_spec vq;
     int codebook_file;
+    int trellis_bits;  // 0 unless they are trellis-coded
 } bank_spec;
 
 // Checks a record's header and, with `checksum`, its CRC. The error names layer and expert.

@@ -117,11 +117,11 @@ static void check_matrix(const kernel_set *k, matrix_layout layout, codebooks *b
     matrix m = random_matrix(layout, books);
     for (int t = 0; t < tokens; t++)
         for (int c = 0; c < MAX_COLUMNS; c++) x[t][c] = random_float() * (float)(1 + c % 5);
-    operand input = {x[0], NULL, MAX_COLUMNS, MAX_TOKENS, NULL, tokens};
+    operand input = {x[0], NULL, MAX_COLUMNS, MAX_TOKENS, NULL, tokens, false};
     check_product(k, &m, input);
     k->multiply_transposed(&m, &input, out[0], MAX_COLUMNS);
     check_close(&m, tokens, true);
-    int span = tile_span(&m);
+    int span = layout.format == FORMAT_TRELLIS ? 0 : tile_span(&m);  // see encoders_test.c
     if (span) {
         for (int t = 0; t < tokens; t++)
             k->quantize(x[t], layout.columns, span, &groups[0][t], MAX_TOKENS);
@@ -149,6 +149,8 @@ static void check_set(const kernel_set *k, int round) {
         int columns = 8 * (1 + random_below(MAX_COLUMNS / 8));
         check_matrix(k, layout_of_vq(&specs[i], rows, columns), random_books(specs[i]), tokens);
     }
+    check_matrix(k, layout_of_trellis(2 + round % 3, rows, 1 + random_below(MAX_COLUMNS)), NULL,
+                 tokens);
 }
 
 // The worked examples of the formats' specifications.

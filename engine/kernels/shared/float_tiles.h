@@ -1,6 +1,7 @@
 // Decodes any format into float tiles, with exactly the values of matrix_read_row().
 #pragma once
 
+#include "kernels/shared/hadamard.h"
 #include "kernels/shared/integer_tiles.h"
 
 // A line holds one column of every row as floats, or two as BF16.
@@ -64,6 +65,7 @@ static void apply_block_scales(const matrix *block, int column, int count, line 
 static void dequantize(const matrix *block, int column, int span, line *out) {
     integer_tile tile;
     decode_integer_tile(block, column, false, &tile);
+    bool rotated = block->layout.format == FORMAT_TRELLIS;  // its levels add exactly, unscaled
     for (int quad = 0; quad < QUADS; quad++) {
         const float *scales = tile.scales[4 * quad / span];
         line *first = &out[tile_column(4 * quad)];
@@ -72,10 +74,12 @@ static void dequantize(const matrix *block, int column, int span, line *out) {
             UNROLL
             for (int place = 0; place < 4; place++) {
                 vfloat weights = to_floats((vint)(bytes << (24 - 8 * place)) >> 24);
-                put_floats(first + tile_column(place), r, weights * load(scales + r));
+                put_floats(first + tile_column(place), r,
+                           rotated ? weights : weights * load(scales + r));
             }
         }
     }
+    if (rotated) hadamard_of_tile(out), sign_tile(out, tile.scales[0]);
 }
 
 static void decode_by_reference(const matrix *block, int column, int count, line *out) {

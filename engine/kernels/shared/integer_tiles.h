@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/codebooks.h"
-#include "kernels/shared/words.h"
+#include "kernels/shared/trellis_tiles.h"
 
 enum { QUADS = TILE_COLUMNS / 4 };
 
@@ -157,6 +157,10 @@ static void decode_integer_tile(const matrix *block, int column, bool allow_nibb
     tile->nibbles = false;
     switch (block->layout.format) {
     case FORMAT_VQ: decode_vq(block, column, tile); break;
+    case FORMAT_TRELLIS:
+        decode_half_scales(block, 0, TRELLIS_UNIT, tile->scales[0]);
+        decode_trellis(block, column, tile->decoded);
+        break;
     case FORMAT_MXFP4: decode_mxfp4(block, column, tile); break;
     default: decode_grouped(block, column, allow_nibbles, tile);
     }

@@ -3,6 +3,7 @@
 
 #include "kernels/shared/attention.h"
 #include "kernels/shared/delta.h"
+#include "kernels/shared/encode.h"
 #include "kernels/shared/multiply.h"
 #include "kernels/shared/pick.h"
 
@@ -11,4 +12,5 @@
     .pack = pack, .delta_rule = delta_rule, .convolve = convolve, .decay = decay,                  \
     .attend = attend, .dot = dot, .largest = largest, .scale = scale, .add_scaled = add_scaled,    \
     .sigmoid_gate = sigmoid_gate, .activate = activate, .gelu = gelu,                              \
-    .exponentials = exponentials, .pick = pick
+    .exponentials = exponentials, .pick = pick, .quantize_rotated = quantize_rotated,              \
+    .encoders = {read_block, encode_groups, encode_trellis, nearest_centres}
