@@ -6,6 +6,8 @@
 
 // Long enough to bridge the gaps within a step, short enough to leave an idle machine idle.
 static const double SPIN_SECONDS = 200e-6;
+// So that a core a third as fast as the rest still finishes its first run in time.
+enum { SHARES_PER_THREAD = 4 };
 
 typedef struct {
     pool *owner;
@@ -18,7 +20,7 @@ struct pool {
     pthread_cond_t work_posted, work_finished;
     pool_task *task;
     void *context;
-    int count, started;
+    int count, threads, started;
     atomic_int unclaimed, unfinished, sleepers;
     atomic_bool stopping, caller_asleep;
     worker workers[];
@@ -35,9 +37,11 @@ static void wake(pool *p, pthread_cond_t *condition) {
 static void run_tasks(pool *p) {
     int left = atomic_load(&p->unclaimed);
     while (left > 0) {
-        if (!atomic_compare_exchange_weak(&p->unclaimed, &left, left - 1)) continue;
-        p->task(p->context, p->count - left);
-        if (atomic_fetch_sub(&p->unfinished, 1) == 1 && atomic_load(&p->caller_asleep))
+        // Long runs at first let a core stream through memory, and short ones at the end balance.
+        int run = 1 + left / (SHARES_PER_THREAD * p->threads);
+        if (!atomic_compare_exchange_weak(&p->unclaimed, &left, left - run)) continue;
+        for (int i = 0; i < run; i++) p->task(p->context, p->count - left + i);
+        if (atomic_fetch_sub(&p->unfinished, run) == run && atomic_load(&p->caller_asleep))
             wake(p, &p->work_finished);
         left = atomic_load(&p->unclaimed);
     }
@@ -80,6 +84,7 @@ static void *work(void *argument) {
 pool *pool_new(int threads, const int *cpus, waste_error *error) {
     pool *p = calloc(1, sizeof *p + (size_t)threads * sizeof *p->workers);
     if (!p) return (void)fail_memory(error), NULL;
+    p->threads = threads;
     pthread_mutex_init(&p->turn, NULL);
     pthread_mutex_init(&p->lock, NULL);
     pthread_cond_init(&p->work_posted, NULL);
@@ -108,7 +113,7 @@ void pool_free(pool *workers) {
 }
 
 int pool_threads(const pool *workers) {
-    return workers->started + 1;
+    return workers->threads;
 }
 
 static void await_finish(pool *p) {

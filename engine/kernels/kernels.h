@@ -75,6 +75,9 @@ typedef struct {
     void (*multiply_transposed)(const matrix *m, const operand *x, float *out, size_t out_stride);
     // Rearranges a stored matrix into one of packed_layout().
     void (*pack)(const matrix *stored, uint8_t *values, uint8_t *scales);
+    // Divides a packed Q8 block by 16 into the values of a packed Q4 one. losses[group][row] is the
+    // length of what rounding lost, plus one step, which exceeds any error of the float sums.
+    void (*coarsen)(const matrix *block, uint8_t *values, float *losses);
 
     // Runs the recurrence from state `before`, which may be `after`. A state is private to the set,
     // starts as zeros and has key_width · (value_width rounded up to 64) floats.

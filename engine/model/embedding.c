@@ -60,7 +60,7 @@ void embed(step *s, const network *net, activations out) {
     size_t mark = s->ws->used;
     embedding_job job = {s, net, out, NULL, layout_value_bytes(&row), layout_scale_bytes(&row)};
     job.stored = take_scratch(s->ws, s->tokens * (job.value_bytes + job.scale_bytes));
-    if (s->tokens > 1) for_each_token(s->ws, s->tokens, request_row, &job);
-    for_each_token(s->ws, s->tokens, embed_token, &job);
+    if (s->tokens > 1) run_tasks(s->ws, s->tokens, request_row, &job);
+    run_tasks(s->ws, s->tokens, embed_token, &job);
     s->ws->used = mark;
 }

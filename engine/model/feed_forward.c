@@ -36,7 +36,7 @@ void feed_dense(step *s, layer *l, activations x, activations out) {
     const projection inputs[] = {{&l->matrices[M_FFN_GATE], .out = &job.gates},
                                  {&l->matrices[M_FFN_UP], .out = &job.ups}};
     project_all(s->ws, x, s->tokens, inputs, COUNT_OF(inputs));
-    for_each_token(s->ws, s->tokens, activate_token, &job);
+    run_tasks(s->ws, s->tokens, activate_token, &job);
     project_all(s->ws, job.gates, s->tokens, &(projection){&l->matrices[M_FFN_DOWN], .out = &out},
                 1);
     s->ws->used = mark;
@@ -78,7 +78,7 @@ static void add_latent(step *s, layer *l, activations sums, activations out, boo
         normalize(s->ws, sums, s->tokens, gain, s->design->routed.width, s->design->norm_epsilon);
     activations raised = project(s->ws, sums, s->tokens, &l->matrices[M_ROUTED_UP], NULL);
     sum_job job = {s->ws->kernels, raised, out, NULL, NULL, 1, s->design->width, from_zero};
-    for_each_token(s->ws, s->tokens, sum_token, &job);
+    run_tasks(s->ws, s->tokens, sum_token, &job);
 }
 
 void feed_routed(step *s, layer *l, layer *next, activations x, activations out) {
@@ -108,7 +108,7 @@ void feed_routed(step *s, layer *l, layer *next, activations x, activations out)
                    .term_count = spec->chosen,
                    .width = spec->width,
                    .from_zero = is_latent || !has_shared};
-    for_each_token(s->ws, s->tokens, sum_token, &sum);
+    run_tasks(s->ws, s->tokens, sum_token, &sum);
     enter_phase(s->ws, PHASE_TRUNK);
     if (is_latent) add_latent(s, l, sum.sums, out, !has_shared);
 }

@@ -155,11 +155,11 @@ activations mix_grouped(step *s, layer *l, activations x) {
     job.spans = take_scratch(s->ws, s->item_count * sizeof *job.spans);
     job.ring_blocks = take_scratch(s->ws, (size_t)s->item_count * job.ring * sizeof(float *));
     attention_plan plan = plan_of(&job);
-    for_each_token(s->ws, s->item_count, start_item, &job);
+    run_tasks(s->ws, s->item_count, start_item, &job);
     while (!s->ws->failed && next_round(&job)) {
-        for_each_token(s->ws, s->tokens, store_token, &job);
+        run_tasks(s->ws, s->tokens, store_token, &job);
         attend_spans(s->ws, &plan, job.spans, s->item_count);
     }
-    if (spec->gate_in_query) for_each_token(s->ws, s->tokens, gate_token, &job);
+    if (spec->gate_in_query) run_tasks(s->ws, s->tokens, gate_token, &job);
     return job.outputs;
 }

@@ -20,6 +20,8 @@ typedef struct head_job {
     const int32_t *ids;
     const pick_rule *rules;
     _Atomic uint64_t *winners;
+    const float *bounds;
+    atomic_int blocks_scored;
 } head_job;
 
 size_t head_scratch(const blueprint *design) {
@@ -37,12 +39,16 @@ static void visit_piece(void *context, const matrix *piece, int first_row) {
     run_tasks(job->ws, count, job->task, job);
 }
 
-static void run_head(network *net, const float *hidden, int count, head_job *job) {
+static void take_input(network *net, const float *hidden, int count, head_job *job) {
     int width = net->design->width;
     matrix described = {.layout = net->head.stored.layout};
     job->ws = &net->ws;
     job->x = take_operand(job->ws, (activations){(float *)hidden, width}, count, width);
     quantize_operand(job->ws, &job->x, width, operand_span(job->ws, &described));
+}
+
+static void run_head(network *net, const float *hidden, int count, head_job *job) {
+    take_input(net, hidden, count, job);
     for_each_piece(job->ws, &net->head, visit_piece, job);
 }
 
@@ -99,13 +105,6 @@ static void offer(_Atomic uint64_t *winner, pick_result result) {
     while (rank > best && !atomic_compare_exchange_weak(winner, &best, rank)) continue;
 }
 
-static bool allows_any(const pick_rule *rule, int first, int count) {
-    uint64_t any = !rule->allowed;
-    for (int word = first / 64; !any && word * 64 < first + count; word++)
-        any = rule->allowed[word];
-    return any;
-}
-
 static void pick_among_rows(void *context, int index) {
     const head_job *job = context;
     const kernel_set *k = job->ws->kernels;
@@ -116,12 +115,36 @@ static void pick_among_rows(void *context, int index) {
         operand x = job->x;
         x.chosen = chosen;
         for (x.count = 0; token < job->x.count && x.count < PASS_TOKENS; token++)
-            if (allows_any(&job->rules[token], first, count)) chosen[x.count++] = token;
+            if (rule_allows_any(&job->rules[token], first, count)) chosen[x.count++] = token;
         k->multiply(&rows, &x, logits[0], TASK_ROWS);
         for (int t = 0; t < x.count; t++)
             offer(&job->winners[chosen[t]],
                   k->pick(&job->rules[chosen[t]], logits[t], first, count));
     }
+}
+
+static void pick_if_possible(void *context, int index) {
+    head_job *job = context;
+    float bound = job->bounds[index], logits[TILE_ROWS];
+    if (bound == -INFINITY || rank_of((pick_result){0, bound}) < *job->winners) return;
+    matrix block = rows_from(job, index * TILE_ROWS, TILE_ROWS);
+    job->ws->kernels->multiply(&block, &job->x, logits, TILE_ROWS);
+    offer(job->winners,
+          job->ws->kernels->pick(job->rules, logits, index * TILE_ROWS, block.layout.rows));
+    job->blocks_scored++;
+}
+
+// The block with the highest bound goes first, since it most likely sets the score to beat.
+static void pick_through_screen(network *net, head_job *job) {
+    int blocks = DIVIDE_UP(net->design->vocabulary, TILE_ROWS), likeliest = 0;
+    screen_bound(&net->screen, job->ws, &job->x, job->rules);
+    job->piece = &net->head.resident, job->bounds = net->screen.bounds;
+    for (int b = 1; b < blocks; b++)
+        if (job->bounds[b] > job->bounds[likeliest]) likeliest = b;
+    pick_if_possible(job, likeliest);
+    net->screen.bounds[likeliest] = -INFINITY;
+    run_tasks(job->ws, blocks, pick_if_possible, job);
+    screen_judge(&net->screen, (double)job->blocks_scored / blocks);
 }
 
 bool network_pick(network *net, const float *hidden, const pick_rule *rules, int count,
@@ -130,7 +153,12 @@ bool network_pick(network *net, const float *hidden, const pick_rule *rules, int
     head_job job = {.task = pick_among_rows, .rules = rules};
     job.winners = take_scratch(&net->ws, count * sizeof *job.winners);
     for (int t = 0; t < count; t++) atomic_init(&job.winners[t], 0);
-    run_head(net, hidden, count, &job);
+    take_input(net, hidden, count, &job);
+    if (count == 1 && net->may_screen &&
+        screen_is_worthwhile(&net->screen, &net->ws, &net->head.resident))
+        pick_through_screen(net, &job);
+    else
+        for_each_piece(&net->ws, &net->head, visit_piece, &job);
     for (int t = 0; t < count; t++) ids[t] = (int32_t) ~(uint32_t)job.winners[t];
     return end_pass(net, error);
 }

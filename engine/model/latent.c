@@ -152,7 +152,7 @@ activations mix_latent(step *s, layer *l, activations x) {
     job.outputs = take_activations(s->ws, s->tokens, spec->heads * spec->value_width);
     job.absorbed = take_activations(s->ws, s->tokens, spec->heads * row_width(spec));
     job.spans = take_scratch(s->ws, s->item_count * sizeof *job.spans);
-    for_each_token(s->ws, s->tokens, store_token, &job);
+    run_tasks(s->ws, s->tokens, store_token, &job);
     for_each_piece(s->ws, &m[M_LATENT_UP], attend_through, &job);
     return job.outputs;
 }

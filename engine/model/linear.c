@@ -2,10 +2,8 @@
 
 #include "base/numbers.h"
 
-enum {
-    TASK_TOKENS = 258,        // what the kernels multiply by one decoded tile
-    TASK_WEIGHTS = 256 * KIB  // times tokens: enough that claiming the task costs little
-};
+// As many as the kernels multiply by one decoded tile.
+enum { TASK_TOKENS = 258 };
 
 int operand_span(const workspace *ws, const matrix *m) {
     return ws->exact ? 0 : tile_span(m);
@@ -35,7 +33,7 @@ static void quantize_token(void *context, int token) {
 
 void quantize_operand(workspace *ws, operand *x, int width, int span) {
     if (span)
-        for_each_token(ws, x->count, quantize_token, &(quantize_job){ws->kernels, x, width, span});
+        run_tasks(ws, x->count, quantize_token, &(quantize_job){ws->kernels, x, width, span});
     else
         x->groups = NULL;
 }
@@ -71,7 +69,7 @@ void for_each_piece(workspace *ws, weight *w, piece_visitor *visit, void *contex
 typedef struct {
     matrix rows;
     const projection *target;
-    int first_row, task_rows, task_count;
+    int first_row, task_count;
     bool quantized;
 } product;
 
@@ -88,9 +86,9 @@ static void multiply_part(void *context, int index) {
     const product_queue *queue = context;
     const product *p = queue->products;
     while (index >= p->task_count) index -= p++->task_count;
-    int row = index / queue->token_parts * p->task_rows;
+    int row = index / queue->token_parts * TILE_ROWS;
     int token = index % queue->token_parts * queue->task_tokens;
-    matrix rows = matrix_rows(&p->rows, row, MIN(p->task_rows, p->rows.layout.rows - row));
+    matrix rows = matrix_rows(&p->rows, row, MIN(TILE_ROWS, p->rows.layout.rows - row));
     operand x = operand_part(&queue->x, token, MIN(queue->task_tokens, queue->x.count - token));
     if (!p->quantized) x.groups = NULL;
     activations out = {row_of(*p->target->out, token) + p->first_row + row, p->target->out->stride};
@@ -107,11 +105,9 @@ static void flush(product_queue *queue) {
 
 static void queue_piece(void *context, const matrix *piece, int first_row) {
     product_queue *queue = context;
-    int64_t block_work = (int64_t)TILE_ROWS * piece->layout.columns * queue->task_tokens;
     product *p = &queue->products[queue->product_count++];
-    *p = (product){*piece, queue->target, first_row, .task_rows = TILE_ROWS};
-    p->task_rows *= (int)MAX(1, TASK_WEIGHTS / block_work);
-    p->task_count = DIVIDE_UP(piece->layout.rows, p->task_rows) * queue->token_parts;
+    *p = (product){*piece, queue->target, .first_row = first_row};
+    p->task_count = DIVIDE_UP(piece->layout.rows, TILE_ROWS) * queue->token_parts;
     p->quantized = !queue->target->in_floats && operand_span(queue->ws, piece) == queue->span;
     queue->task_count += p->task_count;
     if (!queue->target->w->resident.values) flush(queue);  // its memory is only lent

@@ -1,6 +1,7 @@
 // A network from the inside.
 #pragma once
 
+#include "model/screen.h"
 #include "model/step.h"
 
 struct network {
@@ -10,6 +11,8 @@ struct network {
     size_t scratch_bytes, hidden_bytes;  // the last step's hidden states lead the scratch
     layer *layers;
     weight head;
+    screen screen;
+    bool may_screen;
     const float *final_norm, *final_blend, *final_blend_norm;
     float *vectors;  // the memory behind all of them
     os_file *embedding;

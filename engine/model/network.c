@@ -66,7 +66,7 @@ network_needs network_needs_of(const blueprint *design) {
                  vector_floats(design) * sizeof(float);
     // The scratch is in huge pages, so it is touched in steps of one.
     return (network_needs){.base = (int64_t)own + dense.loading + experts.bookkeeping + HUGE_PAGE,
-                           .trunk = dense.resident,
+                           .trunk = dense.resident + screen_bytes(&design->head.layout),
                            .ring = dense.ring,
                            .per_token = (int64_t)token_scratch(design),
                            .expert = experts.expert,
@@ -179,6 +179,9 @@ network *network_open(const blueprint *design, const model_files *files, pool *w
     network *net = calloc(1, sizeof *net);
     if (!net) return (void)fail_memory(error), NULL;
     net->design = design, net->settings = *settings;
+    net->may_screen = !settings->exact && screen_bytes(&design->head.layout) &&
+                      settings->trunk_limit >= network_needs_of(design).trunk;
+    net->screen.rest = 1;  // the first token should not wait for the copy to be made
     net->scratch_bytes = ROUND_UP(settings->step_tokens * token_scratch(design), FILE_ALIGNMENT);
     net->ws = (workspace){.kernels = settings->kernels,
                           .workers = workers,
@@ -195,6 +198,7 @@ network *network_open(const blueprint *design, const model_files *files, pool *w
 
 void network_close(network *net) {
     if (!net) return;
+    screen_free(&net->screen);
     trunk_close(net->ws.weights);
     cache_close(net->cache);
     file_close(net->embedding);

@@ -22,7 +22,7 @@ state_shape state_shape_of(const blueprint *design);
 // The memory that a network takes, in bytes.
 typedef struct {
     int64_t base;       // whatever the settings: vectors, codebooks, bookkeeping
-    int64_t trunk;      // to keep every dense matrix resident
+    int64_t trunk;      // to keep every dense matrix resident, and a screen for the head
     int64_t ring;       // to stream them, when `trunk_limit` is less than `trunk`
     int64_t per_token;  // of `step_tokens`
     int64_t expert;     // one cached expert; 0 for a dense model

@@ -64,12 +64,12 @@ static void close_block(void *context, int token) {
 
 activations read_residual(step *s, residual *stream, read_site site) {
     reading job = {s->ws->kernels, s->design, stream, site};
-    for_each_token(s->ws, s->tokens, read_token, &job);
+    run_tasks(s->ws, s->tokens, read_token, &job);
     for (int t = 0;
          s->settings->observer && site.after_layer >= 0 && !s->ws->failed && t < s->tokens; t++)
         s->settings->observer->summed(site.after_layer, t, row_of(stream->sum, t));
     if (site.closes_block) {
-        for_each_token(s->ws, s->tokens, close_block, &job);
+        run_tasks(s->ws, s->tokens, close_block, &job);
         stream->block_count++;
     }
     stream->has_update = true;

@@ -71,7 +71,7 @@ routing route(step *s, layer *l, activations x, int tokens) {
     projection logits = {&l->matrices[M_ROUTER], &job.logits, l->vectors[V_ROUTER_BIAS],
                          .in_floats = true};
     project_all(s->ws, x, tokens, &logits, 1);
-    for_each_token(s->ws, tokens, route_token, &job);
+    run_tasks(s->ws, tokens, route_token, &job);
     s->ws->used = mark;
     return job.chosen;
 }

@@ -36,24 +36,6 @@ void run_tasks(workspace *ws, int count, pool_task *task, void *context) {
     if (!ws->failed) pool_run(ws->workers, count, task, context);
 }
 
-typedef struct {
-    pool_task *task;
-    void *context;
-    int count, run_length;
-} token_runs;
-
-static void run_tokens(void *context, int index) {
-    const token_runs *runs = context;
-    int first = index * runs->run_length, end = MIN(runs->count, first + runs->run_length);
-    for (int token = first; token < end; token++) runs->task(runs->context, token);
-}
-
-void for_each_token(workspace *ws, int count, pool_task *task, void *context) {
-    if (ws->failed) return;
-    token_runs runs = {task, context, count, MAX(1, count / (8 * pool_threads(ws->workers)))};
-    run_tasks(ws, DIVIDE_UP(count, runs.run_length), run_tokens, &runs);
-}
-
 void rms_norm(const kernel_set *k, const float *x, const float *gain, int width, float epsilon,
               float *out) {
     k->scale(x, gain, 1 / sqrtf(k->dot(x, x, width) / (float)width + epsilon), width, out);
@@ -75,5 +57,5 @@ static void normalize_token(void *context, int token) {
 
 void normalize(workspace *ws, activations x, int tokens, const float *gain, int width,
                float epsilon) {
-    for_each_token(ws, tokens, normalize_token, &(norm_job){ws->kernels, x, gain, width, epsilon});
+    run_tasks(ws, tokens, normalize_token, &(norm_job){ws->kernels, x, gain, width, epsilon});
 }

@@ -51,10 +51,8 @@ void workspace_fail(workspace *ws, const waste_error *error);
 // Counts the time from now on toward a phase, and returns the one that it ends.
 phase enter_phase(workspace *ws, phase next);
 
-// Both call task(context, i) for each i below `count`, in parallel: run_tasks() for work of some
-// microseconds or more each, and for_each_token() for lighter work, in runs.
+// Calls task(context, i) for each i below `count`, in parallel.
 void run_tasks(workspace *ws, int count, pool_task *task, void *context);
-void for_each_token(workspace *ws, int count, pool_task *task, void *context);
 
 // out = gain ⊙ x / √(mean(x²) + ε). `out` may be `x`, and `gain` NULL.
 void rms_norm(const kernel_set *k, const float *x, const float *gain, int width, float epsilon,

@@ -4,9 +4,14 @@
 #include "kernels/codebooks.h"
 #include "kernels/shared/words.h"
 
-#define EACH_STAGE(s) UNROLL for (int s = 0; s < 4; s++) if (s < stages)
+#define EACH_STAGE(s)                                                                              \
+    UNROLL                                                                                         \
+    for (int s = 0; s < 4; s++)                                                                    \
+        if (s < stages)
 // Two runs of indices go together, to share each load of a table.
-#define EACH_RUN(u) UNROLL for (int u = 0; u < 2; u++)
+#define EACH_RUN(u)                                                                                \
+    UNROLL                                                                                         \
+    for (int u = 0; u < 2; u++)
 
 // Keeps a value in a register here and now. Otherwise GCC reloads tables and spills sums.
 #define PIN(vector) __asm__ volatile("" : "+v"(vector))
@@ -23,8 +28,6 @@
 
 // Which row goes in which byte lane, so that what follows needs no further shuffle.
 typedef enum { FOR_UNPACKING, FOR_SHIFTING } lane_order;
-
-typedef uint8_t vbyte __attribute__((vector_size(64)));
 
 KERNEL_INLINE vbyte rows_in_lanes(lane_order order) {
     vbyte lane = (vbyte)(lane_numbers() * 0x04040404u + 0x03020100u);
@@ -46,17 +49,21 @@ KERNEL_INLINE __m512i bytes_of_rows(const uint8_t *run, int width, int offset, l
     // Every third byte of three vectors: no two are in the same lane.
     const uint64_t thirds = 0x9249249249249249u;
     __m512i mixed = _mm512_mask_blend_epi8(thirds << (offset + 2) % 3, first, second);
-    mixed = _mm512_mask_blend_epi8(thirds << (offset + 1) % 3, mixed, _mm512_loadu_si512(run + 128));
+    mixed =
+        _mm512_mask_blend_epi8(thirds << (offset + 1) % 3, mixed, _mm512_loadu_si512(run + 128));
     return _mm512_permutexvar_epi8((__m512i)places, mixed);
 }
 
-KERNEL_INLINE __m512i indices_of(const uint8_t *run, int stages, int index_bits, int stage, lane_order order) {
-    int width = stages * index_bits / 8, byte = stage * index_bits / 8, shift = stage * index_bits % 8;
+KERNEL_INLINE __m512i indices_of(const uint8_t *run, int stages, int index_bits, int stage,
+                                 lane_order order) {
+    int width = stages * index_bits / 8, byte = stage * index_bits / 8,
+        shift = stage * index_bits % 8;
     __m512i bytes = bytes_of_rows(run, width, byte, order);
     if (shift) bytes = _mm512_srli_epi16(bytes, shift);
     if (shift > 2) {  // a 6-bit index that straddles two bytes; permutes ignore its top two bits
         __m512i rest = _mm512_slli_epi16(bytes_of_rows(run, width, byte + 1, order), 8 - shift);
-        bytes = _mm512_ternarylogic_epi32(_mm512_set1_epi8((char)(0xFF >> shift)), bytes, rest, 0xCA);
+        bytes =
+            _mm512_ternarylogic_epi32(_mm512_set1_epi8((char)(0xFF >> shift)), bytes, rest, 0xCA);
     }
     return bytes;
 }
@@ -66,7 +73,8 @@ typedef struct {
     __m512i bytes[4][2];  // [stage][run]
 } run_indices;
 
-KERNEL_INLINE void read_indices(const uint8_t *first, const uint8_t *second, int stages, int index_bits, int stage, lane_order order, run_indices *indices) {
+KERNEL_INLINE void read_indices(const uint8_t *first, const uint8_t *second, int stages,
+                                int index_bits, int stage, lane_order order, run_indices *indices) {
     EACH_RUN (u) {
         indices->bytes[stage][u] = indices_of(u ? second : first, stages, index_bits, stage, order);
         PIN(indices->bytes[stage][u]);
@@ -103,5 +111,6 @@ KERNEL_INLINE void add_looked_up(const void *table, int index_bits, const vq_lan
 
 KERNEL_INLINE void prefetch_run(const uint8_t *run, int bytes) {
     UNROLL
-    for (int i = 0; i < 3; i++) if (64 * i < bytes) __builtin_prefetch(run + 64 * i);
+    for (int i = 0; i < 3; i++)
+        if (64 * i < bytes) __builtin_prefetch(run + 64 * i);
 }

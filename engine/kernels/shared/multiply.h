@@ -94,24 +94,33 @@ static void multiply(const matrix *m, const operand *x, float *out, size_t out_s
         }
 }
 
-// A tile turned back on its side is a tile of the transposed matrix. `x` has no `chosen`.
-static void multiply_transposed(const matrix *m, const operand *x, float *out, size_t out_stride) {
-    token_run run;
+// A tile turned back on its side is two tiles of the transposed matrix.
+static void add_transposed_tile(const matrix *block, int column, const float *x,
+                                token_run halves[2]) {
     float_tile tile;
     line turned[TILE_ROWS];
+    decode_float_tile(block, column, false, &tile);
+    for (int h = 0; h < 2 && column + h * TILE_ROWS < block->layout.columns; h++) {
+        int width = MIN(TILE_ROWS, block->layout.columns - column - h * TILE_ROWS);
+        turn_rows((const uint8_t *)(tile.lines + h * TILE_ROWS), sizeof(line), width, sizeof(line),
+                  false, turned);
+        multiply_floats(&(float_lines){turned, TILE_ROWS, block->layout.rows, false}, x,
+                        halves->x->stride, halves->count, halves[h].sums, TILE_ROWS);
+    }
+}
+
+// `x` has no `chosen`.
+static void multiply_transposed(const matrix *m, const operand *x, float *out, size_t out_stride) {
+    token_run halves[2];
     for (int first = 0; first < x->count; first += RUN_TOKENS)
-        for (int column = 0; column < m->layout.columns; column += TILE_ROWS) {
-            int width = MIN(TILE_ROWS, m->layout.columns - column), half = column % TILE_COLUMNS;
-            start_run(&run, x, first);
+        for (int column = 0; column < m->layout.columns; column += TILE_COLUMNS) {
+            for (int h = 0; h < 2; h++) start_run(&halves[h], x, first);
             for (int row = 0; row < m->layout.rows; row += TILE_ROWS) {
                 matrix block = matrix_rows(m, row, MIN(TILE_ROWS, m->layout.rows - row));
-                decode_float_tile(&block, column - half, false, &tile);
-                turn_rows((const uint8_t *)(tile.lines + half), sizeof(line), width, sizeof(line),
-                          false, turned);
-                multiply_floats(&(float_lines){turned, TILE_ROWS, block.layout.rows, false},
-                                x->floats + first * x->stride + row, x->stride, run.count, run.sums,
-                                TILE_ROWS);
+                add_transposed_tile(&block, column, x->floats + first * x->stride + row, halves);
             }
-            finish_run(&run, width, out + column, out_stride);
+            for (int h = 0, at = column; h < 2 && at < m->layout.columns; h++, at += TILE_ROWS)
+                finish_run(&halves[h], MIN(TILE_ROWS, m->layout.columns - at), out + at,
+                           out_stride);
         }
 }

@@ -10,7 +10,6 @@ KERNEL_INLINE vword select_bits(vword mask, vword yes, vword no) {
 
 // 0xFF in each byte that has this bit.
 KERNEL_INLINE vword bytes_with_bit(vword bytes, int bit) {
-    typedef uint8_t vbyte __attribute__((vector_size(4 * LANES)));
     return (vword)(((vbyte)bytes & (uint8_t)(1 << bit)) != 0);
 }
 

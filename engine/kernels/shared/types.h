@@ -13,6 +13,7 @@
 typedef float vfloat __attribute__((vector_size(4 * LANES)));
 typedef int32_t vint __attribute__((vector_size(4 * LANES)));
 typedef uint32_t vword __attribute__((vector_size(4 * LANES)));
+typedef uint8_t vbyte __attribute__((vector_size(4 * LANES)));
 
 // Arguments that are constants at the call turn such a function into a template.
 #define KERNEL_INLINE static inline __attribute__((always_inline))

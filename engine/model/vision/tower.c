@@ -59,7 +59,7 @@ static void embed_patches(pass *p, const float *patches) {
         .stored.layout = layout,
         .resident = {layout, .values = (const uint8_t *)p->vectors[TOWER_PATCH_PROJECTION]}};
     p->hidden = project(&p->ws, (activations){(float *)patches, PATCH_VALUES}, p->count, &w, NULL);
-    for_each_token(&p->ws, p->count, add_position, p);
+    run_tasks(&p->ws, p->count, add_position, p);
 }
 
 static void tabulate_turns(void *context, int position) {
@@ -112,7 +112,7 @@ static void attend(pass *p) {
     size_t all_heads = (size_t)d->heads * d->head_width;
     int block_count = DIVIDE_UP(p->count, ATTENTION_BLOCK);
     float **blocks = take_scratch(&p->ws, block_count * sizeof *blocks);
-    for_each_token(&p->ws, p->count, rotate, p);
+    run_tasks(&p->ws, p->count, rotate, p);
     for (int i = 0; i < block_count && !p->ws.failed; i++)
         blocks[i] = row_of(p->branch, i * ATTENTION_BLOCK);
     attention_plan plan = {
@@ -141,7 +141,7 @@ static void attend(pass *p) {
 }
 
 static void feed_forward(pass *p) {
-    for_each_token(&p->ws, p->count, activate, p);
+    run_tasks(&p->ws, p->count, activate, p);
 }
 
 // hidden += out · middle(in · RMS(hidden; gain))
@@ -149,11 +149,11 @@ static void add_residual(pass *p, const float *gain, weight *in, void (*middle)(
                          weight *out) {
     size_t mark = p->ws.used;
     p->gain = gain;
-    for_each_token(&p->ws, p->count, normalize_patch, p);
+    run_tasks(&p->ws, p->count, normalize_patch, p);
     p->branch = project(&p->ws, p->normed, p->count, in, NULL);
     middle(p);
     p->branch = project(&p->ws, p->branch, p->count, out, NULL);
-    for_each_token(&p->ws, p->count, add_branch, p);
+    run_tasks(&p->ws, p->count, add_branch, p);
     p->ws.used = mark;
 }
 
@@ -187,11 +187,11 @@ static void write_embedding(void *context, int cell) {
 static void project_cells(pass *p) {
     int cells = p->count / CELL_PATCHES;
     p->branch = take_activations(&p->ws, cells, CELL_PATCHES * p->design->width);
-    for_each_token(&p->ws, p->count, merge_patch, p);
+    run_tasks(&p->ws, p->count, merge_patch, p);
     p->branch = project(&p->ws, p->branch, cells, &p->matrices[PROJECTOR_IN], NULL);
-    for_each_token(&p->ws, cells, activate_cell, p);
+    run_tasks(&p->ws, cells, activate_cell, p);
     p->branch = project(&p->ws, p->branch, cells, &p->matrices[PROJECTOR_OUT], NULL);
-    for_each_token(&p->ws, cells, write_embedding, p);
+    run_tasks(&p->ws, cells, write_embedding, p);
 }
 
 static void forward(pass *p, const patch_grid *grid, const float *patches) {
@@ -200,7 +200,7 @@ static void forward(pass *p, const patch_grid *grid, const float *patches) {
     p->count = patches_count(grid);
     p->normed = take_activations(&p->ws, p->count, p->design->width);
     p->turns = take_activations(&p->ws, MAX(p->rows, p->columns), p->design->head_width / 2);
-    for_each_token(&p->ws, MAX(p->rows, p->columns), tabulate_turns, p);
+    run_tasks(&p->ws, MAX(p->rows, p->columns), tabulate_turns, p);
     embed_patches(p, patches);
     for (int block = 0; block < p->design->block_count; block++) {
         weight *w = p->matrices + MATRICES_BEFORE(block);
