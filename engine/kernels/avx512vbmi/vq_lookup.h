@@ -42,19 +42,17 @@ typedef struct {
 } vq_lanes;
 
 // Byte `offset` of every row's `width` bytes, from a run of 64 rows.
-KERNEL_INLINE __m512i bytes_of_rows(const uint8_t *run, int width, int offset, lane_order order) {
+KERNEL_INLINE __m512i bytes_of_rows(const __m512i run[3], int width, int offset, lane_order order) {
     vbyte places = rows_in_lanes(order) * (uint8_t)width + (uint8_t)offset;
-    __m512i first = _mm512_loadu_si512(run), second = _mm512_loadu_si512(run + 64);
-    if (width == 2) return _mm512_permutex2var_epi8(first, (__m512i)places, second);
+    if (width == 2) return _mm512_permutex2var_epi8(run[0], (__m512i)places, run[1]);
     // Every third byte of three vectors: no two are in the same lane.
     const uint64_t thirds = 0x9249249249249249u;
-    __m512i mixed = _mm512_mask_blend_epi8(thirds << (offset + 2) % 3, first, second);
-    mixed =
-        _mm512_mask_blend_epi8(thirds << (offset + 1) % 3, mixed, _mm512_loadu_si512(run + 128));
+    __m512i mixed = _mm512_mask_blend_epi8(thirds << (offset + 2) % 3, run[0], run[1]);
+    mixed = _mm512_mask_blend_epi8(thirds << (offset + 1) % 3, mixed, run[2]);
     return _mm512_permutexvar_epi8((__m512i)places, mixed);
 }
 
-KERNEL_INLINE __m512i indices_of(const uint8_t *run, int stages, int index_bits, int stage,
+KERNEL_INLINE __m512i indices_of(const __m512i run[3], int stages, int index_bits, int stage,
                                  lane_order order) {
     int width = stages * index_bits / 8, byte = stage * index_bits / 8,
         shift = stage * index_bits % 8;
@@ -74,10 +72,19 @@ typedef struct {
 } run_indices;
 
 KERNEL_INLINE void read_indices(const uint8_t *first, const uint8_t *second, int stages,
-                                int index_bits, int stage, lane_order order, run_indices *indices) {
+                                int index_bits, lane_order order, run_indices *indices) {
     EACH_RUN (u) {
-        indices->bytes[stage][u] = indices_of(u ? second : first, stages, index_bits, stage, order);
-        PIN(indices->bytes[stage][u]);
+        __m512i run[3] = {0};
+        UNROLL
+        for (int i = 0; i < 3; i++) {
+            if (8 * i >= stages * index_bits) continue;
+            run[i] = _mm512_loadu_si512((u ? second : first) + 64 * i);
+            PIN(run[i]);  // records are not aligned, which doubles the cost of loading it again
+        }
+        EACH_STAGE (s) {
+            indices->bytes[s][u] = indices_of(run, stages, index_bits, s, order);
+            PIN(indices->bytes[s][u]);
+        }
     }
 }
 

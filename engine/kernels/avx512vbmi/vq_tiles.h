@@ -19,9 +19,7 @@ KERNEL_INLINE void permute_tile(const codebooks *books, const uint8_t *runs, int
                                 int stages, int index_bits, line *lines) {
     int run_bytes = TILE_ROWS * stages * index_bits / 8, last = (vectors - 1) * run_bytes;
     run_indices indices;
-    EACH_STAGE (s)
-        read_indices(runs, runs + MIN(run_bytes, last), stages, index_bits, s, FOR_UNPACKING,
-                     &indices);
+    read_indices(runs, runs + MIN(run_bytes, last), stages, index_bits, FOR_UNPACKING, &indices);
     for (int at = 0; at <= last; at += 2 * run_bytes, lines += 4) {
         __m512i columns[VQ_DIMENSION][2];
         EACH_RUN (u) prefetch_run(runs + at + (2 * VQ_TILE_VECTORS + u) * run_bytes, run_bytes);
@@ -31,9 +29,9 @@ KERNEL_INLINE void permute_tile(const codebooks *books, const uint8_t *runs, int
             for (int j = 0; j < VQ_DIMENSION; j++)
                 add_looked_up(books->stages[s].by_dimension[j], index_bits, index, s == 0,
                               columns[j]);
-            read_indices(runs + MIN(at + 2 * run_bytes, last), runs + MIN(at + 3 * run_bytes, last),
-                         stages, index_bits, s, FOR_UNPACKING, &indices);
         }
+        read_indices(runs + MIN(at + 2 * run_bytes, last), runs + MIN(at + 3 * run_bytes, last),
+                     stages, index_bits, FOR_UNPACKING, &indices);
         UNROLL
         for (int quad = 0; quad < 4; quad++)
             store_quad(columns + quad % 2 * 4, quad / 2, lines + quad);
