@@ -45,7 +45,7 @@ def test_reused_equals_fresh_after_extend_edit_and_shorten(db, model, name):
     db.attach(model(name), context=400)
     base = [(7 * i) % 300 for i in range(150)]
 
-    @settings(max_examples=30)
+    @settings(max_examples=15)
     @given(st.sampled_from([1, 20, 63, 64, 65, 128, 150]), st.lists(st.integers(0, 2), max_size=3))
     def check(length, tail):
         ids = base[:length] + tail

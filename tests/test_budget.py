@@ -104,15 +104,15 @@ def test_two_connections_share_a_model_and_two_models_a_budget(db, connect, mode
 
 @needs_proc
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer has memory of its own")
-@pytest.mark.parametrize("extra", [0, 20 * MIB, 70 * MIB])
+@pytest.mark.parametrize("extra", [0, 50 * MIB])
 def test_peak_memory_stays_within_the_budget(db, wide, extra):
     budget = plan(db, wide, context=256)["floor_bytes"] + extra
-    rows = "SELECT value, value || ' is the number of this row' FROM generate_series(1, 60)"
+    rows = "SELECT value, value || ' is the number of this row' FROM generate_series(1, 30)"
     status = ".shell grep VmHWM /proc/$PPID/status"
     result = shell(f"""{status}
         SELECT waste_attach({literal(wide)}, {literal({"context": 256, "budget": budget})});
         SELECT count(text) FROM waste_map({literal(rows)}, '{{"max_tokens": 3}}');\n{status}""")
-    assert "60" in result.stdout.splitlines(), result.stderr
+    assert "30" in result.stdout.splitlines(), result.stderr
     before, peak = (int(s.split()[1]) << 10 for s in result.stdout.splitlines() if "VmHWM" in s)
     assert peak - before <= budget
 

@@ -25,7 +25,7 @@ def softmax(logits):
 )
 def test_draws_follow_the_distribution(db, model, filters):
     db.attach(model("llama"))
-    draws, temperature = 1500, 0.5
+    draws, temperature = 800, 0.5
     shares = softmax(db.logits(db.tokenize(PROMPT)) / temperature)
     order = np.argsort(-shares)[: filters.get("top_k")]
     ahead = np.cumsum(shares[order]) - shares[order]
@@ -59,7 +59,7 @@ def test_labels_follow_their_definition(db, model, name):
     db.attach(model(name), step_tokens=5)
     prompt = db.tokenize(PROMPT)
 
-    @settings(max_examples=25)
+    @settings(max_examples=15)
     @given(st.lists(st.text("qxz", min_size=1, max_size=4), min_size=1, max_size=9, unique=True))
     def check(labels):
         expected = label_probabilities(

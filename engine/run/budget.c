@@ -7,8 +7,6 @@
 // A model idle for longer is unloaded for the sake of another's expert cache.
 static const double DORMANT_SECONDS = 30;
 
-#define EACH_MODEL(name) for (waste_model *name = process.models; (name); (name) = (name)->next)
-
 static int64_t blocks_held(const waste_model *model) {
     return model->blocks.used_bytes + model->blocks.spare_bytes;
 }
@@ -20,7 +18,8 @@ int64_t budget_held(const waste_model *model) {
 
 static int64_t unheld(void) {
     int64_t bytes = process_budget(&process.settings);
-    EACH_MODEL(model) bytes -= budget_held(model);
+    for (waste_model *model = process.models; model; model = model->next)
+        bytes -= budget_held(model);
     return bytes;
 }
 
@@ -60,7 +59,7 @@ static void take_from(waste_model *model, severity what, int64_t wanted) {
 static bool take_back(int64_t wanted, severity worst, const waste_model *favoured) {
     for (severity what = TAKE_UNUSED; what <= worst; what++) {
         bool unloads = what == TAKE_DORMANT || what == TAKE_WEIGHTS;
-        EACH_MODEL(model) {
+        for (waste_model *model = process.models; model; model = model->next) {
             if (unheld() >= wanted) return true;
             if (!model->active && !(unloads && model == favoured)) take_from(model, what, wanted);
         }
@@ -70,14 +69,16 @@ static bool take_back(int64_t wanted, severity worst, const waste_model *favoure
 
 static bool memory_is_owed(void) {
     bool owed = false;
-    EACH_MODEL(model) owed |= model->owes_memory;
+    for (waste_model *model = process.models; model; model = model->next)
+        owed |= model->owes_memory;
     return owed;
 }
 
 bool budget_make_room(const waste_model *model, int64_t bytes) {
     if (take_back(bytes, TAKE_PREFIXES, model)) return true;
     process.awaited_bytes += bytes;
-    EACH_MODEL(other) other->owes_memory = other->active;
+    for (waste_model *other = process.models; other; other = other->next)
+        other->owes_memory = other->active;
     while (unheld() < bytes && memory_is_owed())
         pthread_cond_wait(&process.memory_moved, &process.lock);
     process.awaited_bytes -= bytes;
@@ -118,7 +119,7 @@ static int64_t claim_of(const waste_model *model) {
 
 static survey survey_for(const waste_model *self) {
     survey s = {.room = process_budget(&process.settings)};
-    EACH_MODEL(model) {
+    for (waste_model *model = process.models; model; model = model->next) {
         s.room -= needs_when_open(&model->needs);
         s.requests += MAX(model->request_bytes - REQUEST_SLACK, 0);
         if (model == self || !model->active) continue;
@@ -139,9 +140,8 @@ static int64_t appetite_of(const waste_model *model) {
 static int64_t share_of(const waste_model *self, const survey *s) {
     int64_t spare = s->room - s->claims - claim_of(self) - s->requests - process.awaited_bytes;
     int64_t left = MAX(spare, 0), part = left / (s->rivals + 1);
-    EACH_MODEL(model) {
+    for (waste_model *model = process.models; model; model = model->next)
         if (model != self && model->active) left -= MIN(part, appetite_of(model));
-    }
     return needs_in_reserve(&self->needs) + left;
 }
 
@@ -251,7 +251,7 @@ static char *describe_settings(waste_error *error) {
 
 static bool apply_settings(const process_settings *wanted, waste_error *error) {
     const process_settings *now = &process.settings;
-    EACH_MODEL(model) {
+    for (waste_model *model = process.models; model; model = model->next) {
         if (!needs_fit(&model->needs, process_budget(wanted), error))
             return fail_within(error, "%s", model->manifest->path);
     }

@@ -7,8 +7,11 @@
 #include "os/memory.h"
 #include "run/step.h"
 
-#define EACH_IMAGE(name, j)                                                                        \
-    for (job_image *name = (j)->images; (name) && (name) < (j)->images + (j)->image_count; (name)++)
+// The first image for NULL, and NULL after the last.
+static job_image *next_image(const job *j, job_image *image) {
+    size_t index = image ? (size_t)(image - j->images) + 1 : 0;
+    return index < j->image_count ? &j->images[index] : NULL;
+}
 
 static int most_positions(const job *j) {
     return (int)j->task->options.image_tokens;
@@ -46,7 +49,7 @@ chat_image *images_read(job *j, const waste_input *input, waste_error *error) {
 }
 
 void images_place(job *j, const size_t *starts) {
-    EACH_IMAGE(image, j) {
+    for (job_image *image = NULL; (image = next_image(j, image));) {
         image->start = *starts++;
         uint64_t digest = hash_bytes(image->positions, image->file.data, image->file.size);
         digest = hash_word(digest, (uint64_t)most_positions(j));
@@ -56,7 +59,7 @@ void images_place(job *j, const size_t *starts) {
 }
 
 void images_free(job *j) {
-    EACH_IMAGE(image, j) buffer_free(&image->file);
+    for (job_image *image = NULL; (image = next_image(j, image));) buffer_free(&image->file);
     free(j->images);
     j->images = NULL;
     j->image_count = 0;
@@ -64,7 +67,7 @@ void images_free(job *j) {
 
 static bool encode_images_of(job *j, const network_settings *settings, waste_error *error) {
     waste_model *model = j->model;
-    EACH_IMAGE(image, j) {
+    for (job_image *image = NULL; (image = next_image(j, image));) {
         if (!image->embeddings || image->encoded || j->ended) continue;
         if (!model->tower)
             model->tower = vision_tower_open(model->vision, model->files, model->team->workers,
@@ -97,7 +100,7 @@ static int64_t embedding_bytes(const job *j, const job_image *image) {
 bool images_admit(const job *j, waste_error *error) {
     if (!j->image_count) return true;
     int64_t embeddings = 0, working = 0;
-    EACH_IMAGE(image, j) {
+    for (job_image *image = NULL; (image = next_image(j, image));) {
         embeddings += embedding_bytes(j, image);
         working = MAX(working, image->working_bytes);
     }
@@ -116,7 +119,7 @@ static bool is_reached(const job *j, const job_image *image, size_t end) {
 int64_t images_growth(const job *j, size_t end) {
     const waste_model *model = j->model;
     int64_t embeddings = 0, working = model->encoding_bytes;
-    EACH_IMAGE(image, j) {
+    for (job_image *image = NULL; (image = next_image(j, image));) {
         if (image->embeddings || !is_reached(j, image, end)) continue;
         embeddings += embedding_bytes(j, image);
         working = MAX(working, image->working_bytes);
@@ -139,7 +142,7 @@ static bool map_embeddings(job *j, job_image *image) {
 bool images_grow(job *j, size_t end, const float **rows) {
     size_t first = j->state.length, width = (size_t)j->model->design->width;
     for (size_t at = first; at < end; at++) rows[at - first] = NULL;
-    EACH_IMAGE(image, j) {
+    for (job_image *image = NULL; (image = next_image(j, image));) {
         if (!is_reached(j, image, end)) continue;
         if (!image->embeddings && !map_embeddings(j, image)) return false;
         for (size_t at = MAX(first, image->start); at < MIN(end, image->start + image->positions);
@@ -150,7 +153,7 @@ bool images_grow(job *j, size_t end, const float **rows) {
 }
 
 void images_release(job *j, size_t position) {
-    EACH_IMAGE(image, j) {
+    for (job_image *image = NULL; (image = next_image(j, image));) {
         if (!image->embeddings || image->start + image->positions > position) continue;
         memory_unmap(image->embeddings, (size_t)embedding_bytes(j, image));
         j->model->blocks.used_bytes -= embedding_bytes(j, image);

@@ -55,7 +55,7 @@ static inline size_t job_length(const job *j) {
     return j->tokens.size / sizeof(int32_t);
 }
 
-// ---- Lifetime, in job.c. All but the first two need the lock. ----
+// ---- Lifetime, in job.c. All but the first need the lock. ----
 
 job *job_new(waste_task *task, const waste_input *input, waste_error *error);
 // What it takes apart from its blocks.

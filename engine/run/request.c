@@ -9,18 +9,15 @@
 
 waste_request *waste_request_new(waste_task *task, const waste_input *input, waste_error *error) {
     if (!model_enter(task->model, error)) return NULL;
-    waste_request *request = calloc(1, sizeof *request);
-    if (request) task->users++;
     process_leave();
+    waste_request *request = malloc(sizeof *request);
     if (!request) return (void)fail_memory(error), NULL;
-    request->task = task;
-    request->own = job_new(task, input, error);
-    if (!request->own) {
-        waste_request_free(request);
-        return NULL;
-    }
-    int64_t bytes = job_bytes(request->own);
-    if (bytes > task->largest_request) task->largest_request = bytes;
+    *request = (waste_request){.task = task, .own = job_new(task, input, error)};
+    if (!request->own) return free(request), NULL;
+    process_enter();
+    task->users++;
+    task->largest_request = MAX(task->largest_request, job_bytes(request->own));
+    process_leave();
     return request;
 }
 

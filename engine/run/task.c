@@ -226,7 +226,7 @@ size_t waste_task_appetite(const waste_task *task) {
     int64_t row_bytes = 1 + needs->page + (one_step ? 0 : needs->fixed_state);
     int64_t rows = MIN(plan.step_tokens / ROW_TOKENS, (room - plan.bytes) / row_bytes);
     int64_t spare = room - plan.bytes - needs->sequence;
-    process_leave();
     int64_t affordable = (REQUEST_SLACK + MAX(spare, 0) / 16) / MAX(task->largest_request, 1);
+    process_leave();
     return (size_t)MAX(MIN(MIN(MAX(2 * rows, LEAST), MOST), affordable), 1);
 }

@@ -32,12 +32,11 @@ struct waste_task {
     label_set *labels;
     grammar *grammar;
 
-    _Atomic int64_t largest_request;  // in bytes, so far
-
     // Under the process lock.
     int users;  // the caller and its requests; they keep the model open
     int jobs;   // unfinished ones, which may outlast the users by a step
     size_t submitted;
+    int64_t largest_request;  // in bytes
 
     memo memo;
 };
