@@ -75,3 +75,10 @@ bool schema_write(call *c, bool (*write)(call *c, void *context), void *context)
     sqlite3_finalize(escape);
     return ok;
 }
+
+bool schema_write_anywhere(call *c, bool (*write)(call *c, void *context), void *context) {
+    if (!schema_under_writer(c)) return schema_write(c, write, context);
+    int version;
+    return schema_version(c, &version) && take_write_lock(c, version) && migrate(c) &&
+           write(c, context);
+}

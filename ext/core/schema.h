@@ -15,3 +15,6 @@ bool schema_under_writer(const call *c);
 // Brings the tables up to date and runs `write`, wholly or not at all. This commits, or nests in
 // the caller's transaction if there is one. It refuses to run under a writer.
 bool schema_write(call *c, bool (*write)(call *c, void *context), void *context);
+// The same, but under a writer it becomes part of that statement. There a failure undoes earlier
+// writes only if it is SQLite's own, such as a full disk or an interrupt.
+bool schema_write_anywhere(call *c, bool (*write)(call *c, void *context), void *context);
