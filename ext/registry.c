@@ -16,6 +16,7 @@ typedef struct {
 // clang-format off
 static const entry ENTRIES[] = {
     {.function = &attach_function},
+    {.function = &chat_function},
     {.function = &classify_function},
     {.function = &config_function},
     {.function = &detach_function},
@@ -34,6 +35,7 @@ static const entry ENTRIES[] = {
     {.table = &map_table},
     {.table = &stats_table},
     {.table = &stream_table},
+    {.module = &sessions_module, .module_name = "waste_sessions"},
 };
 // clang-format on
 

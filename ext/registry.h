@@ -6,6 +6,7 @@
 #include "core/table.h"
 
 extern const function_spec attach_function;
+extern const function_spec chat_function;
 extern const function_spec classify_function;
 extern const function_spec config_function;
 extern const function_spec detach_function;
@@ -25,6 +26,8 @@ extern const table_spec eval_table;
 extern const table_spec map_table;
 extern const table_spec stats_table;
 extern const table_spec stream_table;
+
+extern const sqlite3_module sessions_module;
 
 // The SQL name of each in turn, then NULL.
 const char *registry_name(size_t index);
