@@ -15,7 +15,6 @@ SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iengine -I$(BUILD)
 ALL_CFLAGS = $(SOURCE_FLAGS) $(WARNINGS) -fPIC -fvisibility=hidden -ffp-contract=off \
 	-fno-math-errno -pthread -MMD -MP $(SANITIZE_FLAGS) $(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
-LIBRARIES := -Wl,-Bstatic -ljansson -lpcre2-8 -lutf8proc -ldeflate -Wl,-Bdynamic -lm
 
 sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
@@ -24,9 +23,10 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 .DELETE_ON_ERROR:
 .PHONY: all clean
 
--include engine/kernels/kernels.mk
+include engine/os/os.mk engine/kernels/kernels.mk
 
-ENGINE_SOURCES := $(call sources,engine/* engine/model/* engine/text/*) $(KERNEL_SET_SOURCES)
+ENGINE_SOURCES := $(call sources,engine/* engine/model/* engine/text/* $(SYSTEM_FOLDERS)) \
+	$(KERNEL_SET_SOURCES)
 ENGINE_OBJECTS := $(call objects,$(ENGINE_SOURCES))
 
 $(BUILD)/%.o: %.c
@@ -38,12 +38,12 @@ $(BUILD)/engine.a: $(ENGINE_OBJECTS)
 	$(RM) $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/tests/%: tests/%.c $(BUILD)/engine.a
+$(BUILD)/tests/%$(EXE): tests/%.c $(BUILD)/engine.a
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $< $(BUILD)/engine.a $(ALL_LDFLAGS) $(LIBRARIES) -o $@
 
 clean:
 	$(RM) -r build
 
--include ext/ext.mk ext/cli/cli.mk tests/tests.mk tests/bench/bench.mk tests/fuzz/fuzz.mk
+-include ext/ext.mk ext/cli/cli.mk tests/tests.mk tests/bench/bench.mk tests/fuzz/fuzz.mk tests/cross/cross.mk
 -include $(shell find $(BUILD) -name '*.d' -not -path '*/site-packages/*' -type f 2>/dev/null)

@@ -23,7 +23,7 @@ build/venv/%/ready: pyproject.toml
 	@touch $@
 
 TEST_MODELS := build/models/tiny
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%$(EXE),$(wildcard tests/unit/*_test.c))
 # Programs that the Python tests run, to reach what SQL does not show.
 PROBES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_probe.c))
 C_FILES := $(shell find engine ext tests -name '*.[ch]')
@@ -39,7 +39,7 @@ test: setup
 
 test-c: $(UNIT_TESTS) $(TEST_MODELS)
 	@passed=0; failed=0; for test in $(UNIT_TESTS); do \
-	    if WASTE_TEST_MODELS=$(TEST_MODELS) $$test; then passed=$$((passed + 1)); \
+	    if WASTE_TEST_MODELS=$(TEST_MODELS) $(EMULATOR) $$test; then passed=$$((passed + 1)); \
 	    else failed=$$((failed + 1)); echo "FAILED $$test"; fi; \
 	done; echo "C: $$passed passed, $$failed failed"; test $$failed = 0
 

@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "kernels/kernels.h"
 #include "kernels/sets.h"
+#include "os/thread.h"
 
 static bool always(void) {
     return true;
@@ -34,6 +35,8 @@ static const struct {
     {&avx512vbmi_kernels, has_avx512vbmi},
     {&avx512_kernels, has_avx512},
     {&avx2_kernels, has_avx2},
+#elif defined(__aarch64__)
+    {&neon_kernels, cpu_has_dot_products},
 #endif
     {&portable_kernels, always},
 };

@@ -45,6 +45,6 @@ bool folder_list(const char *folder, buffer *names, waste_error *error);
 // From malloc(), or NULL.
 char *path_join(const char *folder, const char *name);
 
-// Fails with the system's `errno`, as in "cannot <action> <path>: <reason>".
+// Fails with the system's last error, as in "cannot <action> <path>: <reason>".
 void error_from_system(waste_error *error, const char *action, const char *path);
 #define fail_system(...) (error_from_system(__VA_ARGS__), false)

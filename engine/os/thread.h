@@ -20,6 +20,8 @@ void thread_pin(int cpu);
 
 // The cores worth computing on, within the process's affinity and CPU quota.
 int cpu_count(void);
+// Arm only: whether the CPU has the sdot instruction.
+bool cpu_has_dot_products(void);
 // A hint to the core from inside a spin loop.
 void cpu_relax(void);
 

@@ -16,6 +16,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("WASTE_BUILD", "build")
 EXTENSION = BUILD / "waste0"
 SHARED = ROOT.parent / "shared"
+# The cross checks name another platform's shell here, after its emulator.
+SHELL = os.environ.get("WASTE_SHELL", "sqlite3").split()
 SANITIZED = "libasan" in os.environ.get("LD_PRELOAD", "")
 
 
@@ -80,7 +82,7 @@ def shell(
 ) -> subprocess.CompletedProcess[str]:
     """Runs a script in the system's sqlite3, in a process of its own, up to its first error."""
     return subprocess.run(
-        ["sqlite3", "-bail", "-init", os.devnull, str(database)],
+        [*SHELL, "-bail", "-init", os.devnull, str(database)],
         input=f".load '{EXTENSION}'\n{script}\n",
         env={**os.environ, **(env or {})},
         capture_output=True,

@@ -1,8 +1,8 @@
 // Reads give the file's bytes, or an error that names it, whatever the system call does.
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
@@ -18,6 +18,11 @@ static atomic_int behaviour;
 static uint8_t contents[FILE_BYTES];
 static waste_error error;
 
+#ifdef __linux__
+#include <dlfcn.h>
+
+enum { LAST_SURVIVABLE = SHORT_AND_INTERRUPTED };
+
 // Stands in front of the C library's.
 ssize_t pread(int descriptor, void *destination, size_t size, off_t offset) {
     ssize_t (*real)(int, void *, size_t, off_t) = dlsym(RTLD_NEXT, "pread");
@@ -32,6 +37,9 @@ ssize_t pread(int descriptor, void *destination, size_t size, off_t offset) {
     if (behaviour == SHORT_BY_PAGES) return MIN(got, 9 * FILE_ALIGNMENT + 7);
     return behaviour == SHORT_AND_INTERRUPTED && got > 0 ? 1 + (ssize_t)luck % got : got;
 }
+#else
+enum { LAST_SURVIVABLE = HONEST };
+#endif
 
 static model_files *open_weights(bool direct) {
     file_status status;
@@ -56,7 +64,7 @@ static void check_random_ranges(const model_files *files) {
 
 static void test_reads_survive_every_behaviour(void) {
     for (int direct = 0; direct < 2; direct++) {
-        for (behaviour = HONEST; behaviour < BROKEN; behaviour++) {
+        for (behaviour = HONEST; behaviour <= LAST_SURVIVABLE; behaviour++) {
             model_files *files = open_weights(direct);
             bool granted = files_are_direct(files);
             CHECK(direct || !granted);
@@ -95,16 +103,18 @@ static uint64_t digest_of_logits(const char *name) {
 static void test_logits_survive_every_behaviour(const char *name) {
     behaviour = HONEST;
     uint64_t expected = digest_of_logits(name);
-    for (behaviour = REFUSE_DIRECT; behaviour < BROKEN; behaviour++)
+    for (behaviour = REFUSE_DIRECT; behaviour <= LAST_SURVIVABLE; behaviour++)
         CHECK(digest_of_logits(name) == expected);
 }
 
 static void test_failures_name_the_file(void) {
     model_files *files = open_weights(true);
     uint8_t two[2];
+#ifdef __linux__
     behaviour = BROKEN;
     CHECK(!files_read(files, (file_place){0, 0}, 2, two, &error) && error.status == WASTE_IO);
     CHECK(strstr(error.message, "weights"));
+#endif
     behaviour = HONEST;
     CHECK(!files_read(files, (file_place){0, FILE_BYTES - 1}, 2, two, &error));
     CHECK(error.status == WASTE_DAMAGED && strstr(error.message, "weights is truncated"));
@@ -115,12 +125,29 @@ static void test_failures_name_the_file(void) {
 }
 
 static void test_only_regular_files_open(void) {
-    CHECK(mkfifo(scratch_path("pipe"), 0600) == 0);
-    const char *names[] = {"pipe", "."};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        CHECK(!file_open(scratch_path(names[i]), true, &error));
+#ifdef _WIN32
+    const char *paths[] = {"NUL", scratch_folder};
+#else
+    const char *paths[] = {scratch_path("pipe"), scratch_folder};
+    CHECK(mkfifo(paths[0], 0600) == 0);
+#endif
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        CHECK(!file_open(paths[i], true, &error));
         CHECK(strstr(error.message, "not a regular file"));
     }
+}
+
+static void test_offsets_past_32_bits(void) {
+    const int64_t far = 4 * GIB + FILE_ALIGNMENT;
+    FILE *sparse = fopen(scratch_path("sparse"), "wb");
+    CHECK(sparse && fseeko(sparse, far, SEEK_SET) == 0 && fputc('x', sparse) && !fclose(sparse));
+    os_file *file = file_open(scratch_path("sparse"), true, &error);
+    file_status status;
+    CHECK(file && file_stat(file, &status, &error) && status.bytes == far + 1);
+    CHECK(llabs(status.modified / 1000000000 - time(NULL)) < 24 * 3600);
+    static _Alignas(FILE_ALIGNMENT) char page[FILE_ALIGNMENT];
+    CHECK(file_read(file, far, 1, sizeof page, page, &error) && page[0] == 'x');
+    file_close(file);
 }
 
 static void test_whole_files_have_a_limit(void) {
@@ -135,7 +162,10 @@ static void test_whole_files_have_a_limit(void) {
 static void test_maps_are_aligned_and_release_only_whole_pages(void) {
     size_t bytes = 2 * HUGE_PAGE + 5;
     uint8_t *block = memory_map(bytes);
-    CHECK(block && (uintptr_t)block % HUGE_PAGE == 0 && block[bytes - 1] == 0);
+    CHECK(block && (uintptr_t)block % FILE_ALIGNMENT == 0 && block[bytes - 1] == 0);
+#ifdef __linux__
+    CHECK((uintptr_t)block % HUGE_PAGE == 0);
+#endif
     memset(block, 7, bytes);
     memory_release(block + 1, bytes - 2);
     CHECK(block[0] == 7 && block[bytes - 1] == 7);
@@ -152,6 +182,7 @@ int main(void) {
     test_logits_survive_every_behaviour("k3.waste");
     test_failures_name_the_file();
     test_only_regular_files_open();
+    test_offsets_past_32_bits();
     test_whole_files_have_a_limit();
     test_maps_are_aligned_and_release_only_whole_pages();
     return 0;

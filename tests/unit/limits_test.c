@@ -4,7 +4,8 @@
 #include <signal.h>
 
 #include "base/numbers.h"
-#include "os/linux.h"
+#include "os/linux/limits.h"
+#include "os/memory.h"
 #include "os/thread.h"
 #include "scratch.h"
 
@@ -73,25 +74,43 @@ static void test_container_with_its_group_at_the_top(void) {
 
 #endif
 
-static void *inspect_thread(void *unused) {
-    volatile float least = FLT_MIN;
+static void check_signals(bool ours) {
+#ifdef _WIN32
+    (void)ours;
+#else
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    CHECK(sigismember(&blocked, SIGINT) == ours && !sigismember(&blocked, SIGSEGV));
+#endif
+}
+
+static void *inspect_thread(void *unused) {
+    volatile float least = FLT_MIN;
     CHECK(fegetround() == FE_TONEAREST && least / 2 == 0);
-    CHECK(sigismember(&blocked, SIGINT) && !sigismember(&blocked, SIGSEGV));
+    check_signals(true);
     return unused;
 }
 
 static void test_threads_ignore_the_hosts_modes(void) {
     pthread_t thread;
     waste_error error;
-    sigset_t blocked;
     fesetround(FE_UPWARD);
     CHECK(thread_start(&thread, THREAD_COMPUTE, inspect_thread, NULL, &error));
     CHECK(pthread_join(thread, NULL) == 0);
-    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-    CHECK(fegetround() == FE_UPWARD && !sigismember(&blocked, SIGINT));
+    CHECK(fegetround() == FE_UPWARD);
+    check_signals(false);
     CHECK(cpu_count() >= 1);
+}
+
+static void test_a_wait_ends_at_its_deadline(void) {
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+    double deadline = clock_seconds() + 0.05;
+    int wakings = 0;
+    pthread_mutex_lock(&mutex);
+    while (condition_wait_until(&never, &mutex, deadline)) wakings++;
+    pthread_mutex_unlock(&mutex);
+    CHECK(clock_seconds() >= deadline && wakings < 100);
 }
 
 int main(void) {
@@ -101,5 +120,7 @@ int main(void) {
     test_container_with_its_group_at_the_top();
 #endif
     test_threads_ignore_the_hosts_modes();
+    test_a_wait_ends_at_its_deadline();
+    CHECK(memory_available() > 0);
     return 0;
 }

@@ -1,8 +1,10 @@
 // Nothing but the request decides its answer: not its neighbours, the threads that ask, the
 // budget, another model, nor a request that is cancelled beside it.
 #include <pthread.h>
-#include <sys/wait.h>
 #include <unistd.h>
+#ifndef _WIN32
+#include <sys/wait.h>
+#endif
 
 #include "base/numbers.h"
 #include "engine.h"
@@ -163,7 +165,8 @@ static void check_interactive_goes_first(void) {
 }
 
 static void check_fork(void) {
-#ifndef __SANITIZE_THREAD__  // which cannot start threads in the child of a threaded process
+// ThreadSanitizer cannot start threads in the child of a threaded process.
+#if !defined(__SANITIZE_THREAD__) && !defined(_WIN32)
     waste_model *model = open_tiny("llama", SETTINGS);
     waste_request *running = request_case(model, 1, false);
     waste_submit(&running, 1);

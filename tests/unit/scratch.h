@@ -4,15 +4,21 @@
 #include <ftw.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "check.h"
 
 static char scratch_folder[] = "/tmp/waste-test-XXXXXX";
 
+#ifdef _WIN32
+#define mkdir(path, mode) mkdir(path)
+#define mkdtemp(name) (mkdir("/tmp", 0), mktemp(name) && mkdir(name, 0) == 0)
+#endif
+
 static inline int scratch_remove_entry(const char *path, const struct stat *facts, int kind,
                                        struct FTW *walk) {
     (void)facts, (void)kind, (void)walk;
-    return remove(path);
+    return remove(path) && rmdir(path);
 }
 
 static inline void scratch_remove(void) {

@@ -57,7 +57,8 @@ KERNEL_INLINE void transpose(vword rows[LANES]) {
     for (int i = 0; i < LANES; i++) rows[i] = (vword){a[i], b[i], c[i], d[i]};
 }
 
-// Adds to each lane the dot product of its four weights, as biased bytes, with its four int8.
+// Adds to each lane the dot product of its four weights, as biased bytes, with its four int8,
+// which are the same in every lane.
 KERNEL_INLINE vint dot_bytes(vint sums, vword weights, vword x) {
     typedef int16_t vshort __attribute__((vector_size(4 * LANES)));
     typedef uint16_t vunsigned __attribute__((vector_size(4 * LANES)));

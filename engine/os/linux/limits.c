@@ -1,6 +1,4 @@
-#include "os/linux.h"
-
-#ifdef __linux__
+#include "os/linux/limits.h"
 
 #include <fcntl.h>
 #include <stdbool.h>
@@ -125,5 +123,3 @@ int linux_core_of(const char *root, int cpu) {
     snprintf(name, sizeof name, "sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu);
     return (int)read_number(root, name, "", cpu);
 }
-
-#endif
