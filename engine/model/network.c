@@ -181,7 +181,7 @@ network *network_open(const blueprint *design, const model_files *files, pool *w
     net->design = design, net->settings = *settings;
     net->may_screen = !settings->exact && screen_bytes(&design->head.layout) &&
                       settings->trunk_limit >= network_needs_of(design).trunk;
-    net->screen.rest = 1;  // the first token should not wait for the copy to be made
+    net->screen.rest = 16;  // a short reply would not repay making the copy
     net->scratch_bytes = ROUND_UP(settings->step_tokens * token_scratch(design), FILE_ALIGNMENT);
     net->ws = (workspace){.kernels = settings->kernels,
                           .workers = workers,

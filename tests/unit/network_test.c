@@ -99,8 +99,8 @@ static void check_head(model *m, const float *hidden) {
     CHECK(some[0] == logits[ids[0]] && some[1] == logits[ids[1]]);
     uint64_t allowed[MAX_IDS / 64];
     for (size_t i = 0; i < COUNT_OF(allowed); i++) allowed[i] = random_below(2) * random_word();
-    for (int i = 0; i < 6; i++) {
-        pick_rule rule = {0.5f * (float)(i % 3), random_word(), i < 3 ? NULL : allowed};
+    for (int i = 0; i < 48; i++) {  // enough for the screen to take part
+        pick_rule rule = {0.5f * (float)(i % 3), random_word(), i % 2 ? NULL : allowed};
         CHECK(network_pick(m->net, hidden, &rule, 1, &picked, &error));
         CHECK(picked == kernels_choose(&error)->pick(&rule, logits, 0, m->design->vocabulary).id);
     }
@@ -122,7 +122,7 @@ static bool run_ragged_step(model *m, sequence *all) {
     CHECK(network_step(m->net, items, count, &hidden, &error));
     for (int i = 0; i < count; i++)
         for (int t = items[i].count - items[i].outputs; t < items[i].count; t++, hidden += width) {
-            if (t % 16 == 0) check_head(m, hidden);
+            if (t % 32 == 0) check_head(m, hidden);
             CHECK(memcmp(hidden, owners[i]->hidden[items[i].position + t],
                          width * sizeof *hidden) == 0);
         }
