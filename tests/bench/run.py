@@ -23,6 +23,7 @@ MODELS = {
     "kl": ["kimi-linear"],
     "kl12": ["kimi-linear", "--layers", "12"],
     "k3s": ["k3", "--layers", "4", "--experts", "128"],
+    "q16": ["qwen3-moe", "--layers", "16", "--trellis"],
 }
 PHASES = ["read_wait", "expert", "trunk", "mixer", "head", "sampling"]
 
@@ -50,6 +51,8 @@ LINES = [
     Line("rows", "kl12", "14G", "llama.cpp", 2.5, 4),
     Line("prefill", "kl12", "14G", "llama.cpp", 3, 4.5),
     Line("decode", "kl12", "14G", "llama.cpp", 1.25, 2),
+    Line("prefill", "q16", "14G", "ik_llama.cpp", 1.5, 2),
+    Line("decode", "q16", "14G", "ik_llama.cpp", 1.1, 2),
 ]
 
 
@@ -76,7 +79,8 @@ def least_work(model: Path, line: Line, run: work.Run) -> dict[str, float]:
     manifest = json.loads((model / "manifest.json").read_text())
     config, last = manifest["config"], f"layers.{manifest['config']['num_hidden_layers'] - 1}."
     matrices = [t for t in manifest["trunk"] if t["fmt"] and "embed_tokens" not in t["name"]]
-    banks, chosen = list(manifest["layers"].values()), config["num_experts_per_token"]
+    banks = list(manifest["layers"].values())
+    chosen = config.get("num_experts_per_token") or config["num_experts_per_tok"]
     width = config.get("routed_expert_hidden_size") or config["hidden_size"]
     experts = chosen * 3 * width * config["moe_intermediate_size"]
     every = experts * len(banks) + sum(math.prod(t["shape"]) for t in matrices)

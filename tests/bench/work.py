@@ -39,7 +39,9 @@ def prefill(db: Database) -> int:
 def rows(db: Database) -> int:
     shared = text(SHARED_TOKENS)
     db.execute("CREATE TEMP TABLE IF NOT EXISTS items(body); DELETE FROM items")
-    db.executemany("INSERT INTO items VALUES (?)", [[shared + text(ROW_TOKENS)] for _ in range(ROWS)])
+    db.executemany(
+        "INSERT INTO items VALUES (?)", [[shared + text(ROW_TOKENS)] for _ in range(ROWS)]
+    )
     query = "SELECT count(text) FROM waste_map('SELECT rowid, body FROM items', ?)"
     return int(db.one(query, {"raw": True, "max_tokens": ROW_OUTPUT}))
 
