@@ -109,6 +109,6 @@ const command bench_command = {
     .summary = "measure a model's speed on this machine",
     .details = "Measures tokens per second for reading a long prompt (prefill), writing one reply\n"
                "(decode) and writing many together (batch). Loading is timed apart.",
-    .flag_groups = FOR_MODEL | FOR_BENCH | FOR_LEARNING | FOR_JSON,
+    .flag_groups = FOR_MODEL | FOR_DATABASE | FOR_BENCH | FOR_LEARNING | FOR_JSON,
     .run = bench,
 };

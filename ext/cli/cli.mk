@@ -1,17 +1,18 @@
-# The `waste` command: libwaste.a, the system's SQLite, and whichever optional libraries are here.
+# The `waste` command: libwaste.a and the system's SQLite. It loads its other libraries when it
+# needs them, so only their headers matter here. WITHOUT="libcurl libedit" leaves some out.
 
-# `make WITHOUT="libcurl libedit"` leaves out libraries that are installed.
-found = $(filter-out $(WITHOUT),$(shell pkg-config --exists $(1) 2>/dev/null && echo $(1)))
-CLI_PACKAGES := $(foreach package,libcurl libcrypto libmicrohttpd libedit,$(call found,$(package)))
+found = $(filter-out $(WITHOUT),$(shell pkg-config --atleast-version=$(2) $(1) 2>/dev/null && echo $(1)))
+CLI_PACKAGES := $(strip $(call found,libcurl,7.85) $(call found,libcrypto,3) \
+	$(call found,libmicrohttpd,0.9.74) $(call found,libedit,3))
 with = $(if $(filter-out $(CLI_PACKAGES),$(1)),,$(2))
+package_flags = $(if $(CLI_PACKAGES),$(shell pkg-config $(1) $(CLI_PACKAGES)))
 
 CLI_FOLDERS := ext/cli ext/cli/core $(call with,libcurl libcrypto,ext/cli/pull) \
 	$(call with,libmicrohttpd libcrypto,ext/cli/serve)
 CLI_OBJECTS := $(call objects,$(call sources,$(CLI_FOLDERS)))
-CLI_FLAGS := $(call with,libcurl libcrypto,-DWITH_PULL) $(call with,libedit,-DWITH_EDITING) \
-	$(call with,libmicrohttpd libcrypto,-DWITH_SERVE) \
-	$(if $(CLI_PACKAGES),$(shell pkg-config --cflags $(CLI_PACKAGES)))
-CLI_LIBRARIES := -lsqlite3 $(if $(CLI_PACKAGES),$(shell pkg-config --libs $(CLI_PACKAGES)))
+CLI_FLAGS := $(addprefix -DWITH_,$(CLI_PACKAGES)) $(call package_flags,--cflags)
+CLI_LIBRARIES := -lsqlite3 -ldl \
+	$(patsubst -L%,-Wl$(comma)-rpath$(comma)%,$(call package_flags,--libs-only-L))
 
 all: $(BUILD)/waste
 lint-c: $(CLI_OBJECTS:.o=.tidied)

@@ -34,6 +34,7 @@ const command eval_command = {
     .details = "Lists the tokens that the reply is likeliest to start with, or with --raw those\n"
                "likeliest to continue the text:\n\n"
                "  waste eval MODEL --raw 'The capital of Italy is'",
-    .flag_groups = FOR_MODEL | FOR_EVAL | FOR_FORMAT | FOR_INPUT | FOR_IMAGES | FOR_JSON,
+    .flag_groups =
+        FOR_MODEL | FOR_DATABASE | FOR_EVAL | FOR_FORMAT | FOR_INPUT | FOR_IMAGES | FOR_JSON,
     .run = eval,
 };

@@ -42,6 +42,6 @@ const command info_command = {
     .details =
         "Prints the model's family, shape and files. With --json, its whole configuration too.\n"
         "Reads no weights.",
-    .flag_groups = FOR_MODEL | FOR_JSON,
+    .flag_groups = FOR_MODEL | FOR_DATABASE | FOR_JSON,
     .run = info,
 };

@@ -13,8 +13,9 @@
 enum { EXIT_DONE, EXIT_FAILED, EXIT_MISUSED };
 
 static const command *const COMMANDS[] = {
-    &run_command,  &info_command,     &plan_command,       &bench_command,
-    &eval_command, &tokenize_command, &detokenize_command,
+    &run_command,     &chat_command,     &enrich_command,     &serve_command, &pull_command,
+    &convert_command, &verify_command,   &info_command,       &plan_command,  &bench_command,
+    &eval_command,    &tokenize_command, &detokenize_command,
 };
 
 static void print_overview(FILE *stream) {
@@ -60,8 +61,11 @@ int main(int argc, char **argv) {
     invocation in = {
         .model_options = json_object(), .options = json_object(), .settings = json_object()};
     bool ok = dispatch(&in, argc - 1, argv + 1);
-    if (!ok) terminal_report(&in.error);
     int interrupt = ok ? 0 : interrupt_seen();
+    if (interrupt)
+        error_set(&in.error, WASTE_CANCELLED, "interrupted%s",
+                  in.command->resumes ? "; the same command carries on from here" : "");
+    if (!ok) terminal_report(&in.error);
     interrupt_release();
     database_close(&in.db);
     json_decref(in.model_options);

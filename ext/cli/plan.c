@@ -22,6 +22,6 @@ const command plan_command = {
     .summary = "show the memory that a model needs",
     .details = "Shows how the budget would be spent. The floor is the least budget that runs the\n"
                "model, and a smaller --context lowers it. Reads no weights.",
-    .flag_groups = FOR_MODEL | FOR_JSON,
+    .flag_groups = FOR_MODEL | FOR_DATABASE | FOR_JSON,
     .run = plan,
 };

@@ -33,7 +33,7 @@ const command run_command = {
                "or a Hugging Face folder. The prompt is the argument, a file, both, or stdin:\n\n"
                "  waste run MODEL 'Why is the sky blue?'\n"
                "  git diff | waste run MODEL 'Describe this change.' --file -",
-    .flag_groups = FOR_MODEL | FOR_SAMPLING | FOR_REPLY | FOR_FORMAT | FOR_INPUT | FOR_IMAGES |
-                   FOR_LEARNING | FOR_JSON | FOR_QUIET,
+    .flag_groups = FOR_MODEL | FOR_DATABASE | FOR_SAMPLING | FOR_REPLY | FOR_FORMAT | FOR_INPUT |
+                   FOR_IMAGES | FOR_LEARNING | FOR_JSON | FOR_QUIET,
     .run = run,
 };

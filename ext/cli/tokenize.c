@@ -49,7 +49,7 @@ const command tokenize_command = {
     .operands = "MODEL [TEXT]",
     .summary = "turn text into token ids",
     .details = "Prints the ids of the text's tokens, with no chat format. Reads no weights.",
-    .flag_groups = FOR_MODEL | FOR_TOKENIZE | FOR_INPUT | FOR_JSON,
+    .flag_groups = FOR_MODEL | FOR_DATABASE | FOR_TOKENIZE | FOR_INPUT | FOR_JSON,
     .run = tokenize,
 };
 
@@ -58,6 +58,6 @@ const command detokenize_command = {
     .operands = "MODEL [IDS]",
     .summary = "turn token ids into text",
     .details = "Prints the text of ids such as '1 2 3' or '[1, 2, 3]'. Reads no weights.",
-    .flag_groups = FOR_MODEL | FOR_INPUT | FOR_JSON,
+    .flag_groups = FOR_MODEL | FOR_DATABASE | FOR_INPUT | FOR_JSON,
     .run = detokenize,
 };

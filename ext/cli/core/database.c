@@ -35,6 +35,8 @@ bool database_ok(const database *db) {
 
 static waste_status status_of(int code) {
     if (code == SQLITE_INTERRUPT || interrupt_seen()) return WASTE_CANCELLED;
+    for (waste_status status = WASTE_INVALID; status < WASTE_CANCELLED; status++)
+        if (code == WASTE_SQLITE_CODE(status)) return status;
     return WASTE_IO;
 }
 

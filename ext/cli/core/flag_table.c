@@ -17,6 +17,7 @@
 // In the order of the help.
 const flag FLAGS[] = {
     OWN(FOR_CHAT, "session", "NAME", TEXT, "start or continue the session of this name"),
+    OWN(FOR_CHAT, "system", "TEXT", TEXT, "the system prompt, which the session keeps"),
     OWN(FOR_EVAL, "top", "N", COUNT, "how many tokens to list (10)", .alias = "top-k",
         .letter = 'n'),
     CALL(FOR_TOKENIZE, "markup", NULL, ON, "read the text of a control token as that token"),
@@ -71,7 +72,7 @@ const flag FLAGS[] = {
     MODEL("no-verify", NULL, OFF, "skip the checksums of what is read", .key = "verify"),
     MODEL("no-direct-io", NULL, OFF, "read through the page cache", .key = "direct_io"),
     MODEL("no-lookahead", NULL, OFF, "read no expert before it is chosen", .key = "lookahead"),
-    OWN(FOR_MODEL, "db", "FILE", TEXT, "the database for attached models, sessions and jobs"),
+    OWN(FOR_DATABASE, "db", "FILE", TEXT, "the database for attached models, sessions and jobs"),
     OWN(FOR_LEARNING, "learn", NULL, ON, "start with the experts most used last time"),
 
     OWN(FOR_JSON, "json", NULL, ON, "print JSON"),

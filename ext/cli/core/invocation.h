@@ -23,7 +23,8 @@ typedef enum {
     FOR_ENRICH = 1 << 14,
     FOR_PULL = 1 << 15,
     FOR_SERVE = 1 << 16,
-    FOR_ALL = 1 << 17,  // needs no naming
+    FOR_DATABASE = 1 << 17,
+    FOR_ALL = 1 << 18,  // needs no naming
 } flag_group;
 
 enum { MOST_OPERANDS = 5 };
@@ -37,6 +38,7 @@ typedef struct {
     const char *details;
     unsigned flag_groups;
     bool (*run)(invocation *in);
+    bool resumes;  // after an interrupt, when it is run again
 } command;
 
 struct invocation {

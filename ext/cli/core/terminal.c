@@ -40,12 +40,14 @@ void terminal_write(FILE *stream, waste_bytes text) {
         fwrite(text.data, 1, text.size, stream);
         return;
     }
+    flockfile(stream);
     for (const unsigned char *at = text.data, *end = at + text.size; at < end; at++) {
         if (*at == 0xC2 && at + 1 < end && at[1] < 0xA0)  // U+0080 to U+009F
             at++;
         else if ((*at >= ' ' && *at != 0x7F) || *at == '\n' || *at == '\t')
             putc(*at, stream);
     }
+    funlockfile(stream);
 }
 
 bool terminal_has_style(FILE *stream) {
@@ -114,6 +116,7 @@ void progress_show(double share, const char *amount, double seconds_left) {
 }
 
 void progress_clear(void) {
-    if (bar_is_shown) fprintf(stderr, "\r%*s\r", usable_columns(), "");
+    if (!bar_is_shown) return;
+    fprintf(stderr, "\r%*s\r", usable_columns(), "");
     bar_is_shown = false;
 }

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "cli/core/invocation.h"
+
+bool pull(invocation *in);

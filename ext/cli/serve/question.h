@@ -1,0 +1,15 @@
+// A request in OpenAI's form, as the arguments of waste_stream.
+#pragma once
+
+#include "cli/core/input.h"
+
+// Start from {.is_chat = ...}.
+typedef struct {
+    bool is_chat;
+    prompt prompt;
+    json_t *options;
+    bool streams, wants_usage, wants_one_call;
+} question;
+
+bool question_read(question *q, const buffer *body, json_t *defaults, waste_error *error);
+void question_free(question *q);
