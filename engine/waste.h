@@ -93,6 +93,42 @@ void waste_manifest_free(waste_manifest *manifest);
 // The memory that a model needs, as JSON. Takes the options of a model and of the process.
 char *waste_plan(const waste_manifest *manifest, const char *options, waste_error *error);
 
+// ---- Converting and verifying: long calls, on threads of their own. ----
+
+typedef struct {
+    int64_t done, total;  // weights
+    int64_t skipped;      // the part of `done` that an earlier call did
+} waste_progress;
+
+// `report`, unless NULL, is called many times a second on the caller's thread. False cancels.
+typedef struct {
+    bool (*report)(void *context, const waste_progress *progress);
+    void *context;
+} waste_observer;
+
+// Writes a checkpoint as a container in the folder `target`, and gives a summary as JSON.
+// Options: `experts`, `trunk`, `threads`. After any failure, the same call resumes the work.
+char *waste_convert(const waste_manifest *source, const char *target, const char *options,
+                    waste_observer observer, waste_error *error);
+
+typedef struct {
+    char *name;         // of a tensor, an expert's record or one of its matrices
+    int layer, expert;  // -1 in the trunk
+    char *problem;      // NULL if it is sound
+    int64_t weights;
+    double weight_error;  // relative to the source, in the Frobenius norm; NaN if unknown
+} waste_finding;
+
+typedef struct {
+    waste_finding *items;
+    size_t count;
+} waste_findings;
+
+// Reads every weight, and finds each damaged part. With a `source`, it lists the sound ones too.
+bool waste_verify(const waste_manifest *model, const waste_manifest *source,
+                  waste_observer observer, waste_findings *findings, waste_error *error);
+void waste_findings_free(waste_findings *findings);
+
 // ---- Models ----
 
 typedef struct waste_model waste_model;

@@ -19,6 +19,7 @@ static const entry ENTRIES[] = {
     {.function = &chat_function},
     {.function = &classify_function},
     {.function = &config_function},
+    {.function = &convert_function},
     {.function = &detach_function},
     {.function = &detokenize_function},
     {.function = &enrich_function},
@@ -33,9 +34,11 @@ static const entry ENTRIES[] = {
     {.function = &version_function},
     {.table = &eval_table},
     {.table = &map_table},
+    {.table = &progress_table},
     {.table = &stats_table},
     {.table = &stream_table},
     {.module = &sessions_module, .module_name = "waste_sessions"},
+    {.table = &verify_table},
 };
 // clang-format on
 

@@ -9,6 +9,7 @@ extern const function_spec attach_function;
 extern const function_spec chat_function;
 extern const function_spec classify_function;
 extern const function_spec config_function;
+extern const function_spec convert_function;
 extern const function_spec detach_function;
 extern const function_spec detokenize_function;
 extern const function_spec enrich_function;
@@ -24,8 +25,10 @@ extern const function_spec version_function;
 
 extern const table_spec eval_table;
 extern const table_spec map_table;
+extern const table_spec progress_table;
 extern const table_spec stats_table;
 extern const table_spec stream_table;
+extern const table_spec verify_table;
 
 extern const sqlite3_module sessions_module;
 

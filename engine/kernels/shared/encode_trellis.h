@@ -115,13 +115,24 @@ KERNEL_INLINE vfloat trace_back(const trellis_search *s, int bits, vword state, 
     return choose(products > 0, target_squares / products, splat(0));
 }
 
+// The mean of the tiles' variances, each weighted by itself: where they differ, clipping the loud
+// tiles would cost far more than coarse levels in the quiet ones.
+KERNEL_INLINE vfloat typical_variance(const trellis_search *s) {
+    vfloat total = {0}, weighted = {0};
+    for (const block_column *tile = s->columns; tile < s->columns + s->steps;
+         tile += TILE_COLUMNS) {
+        vfloat squares = {0};
+        for (int c = 0; c < TILE_COLUMNS; c++)
+            squares += load(tile[c].rows + s->row) * load(tile[c].rows + s->row);
+        total += squares, weighted += squares * squares;
+    }
+    return larger(weighted / total / TILE_COLUMNS, splat(1e-20f));
+}
+
 KERNEL_INLINE vfloat search_rows(trellis_search *s, int bits, uint8_t *values) {
-    vfloat squares = {0};
-    for (int c = 0; c < s->steps; c++)
-        squares += load(s->columns[c].rows + s->row) * load(s->columns[c].rows + s->row);
+    vfloat variance = typical_variance(s);
     for (int i = 0; i < LANES; i++)
-        s->factor[i] =
-            TRELLIS_CODES[bits].deviation / sqrtf(MAX(squares[i] / (float)s->steps, 1e-30f));
+        s->factor[i] = TRELLIS_CODES[bits].deviation / sqrtf(variance[i]);
     return trace_back(s, bits, search_forward(s, bits), values) / s->factor;
 }
 

@@ -1,0 +1,16 @@
+// The conversions and verifications that are running in this process, as waste_progress lists them.
+#pragma once
+
+#include "core/call.h"
+
+typedef struct operation {
+    struct operation *next;
+    call *caller;
+    const char *name, *path;
+    double started;
+    waste_progress progress;
+} operation;
+
+// Lists the operation until operation_end(). The observer cancels it when the host interrupts.
+waste_observer operation_begin(operation *op, call *c, const char *name, const char *path);
+void operation_end(operation *op);
