@@ -11,6 +11,8 @@ enum { NEAR_DISTANCE = 4096 };
 typedef struct {
     const operand *x;
     int first, count;
+    float *out;
+    size_t out_stride;
     _Alignas(64) float sums[RUN_TOKENS * TILE_ROWS];
 } token_run;
 
@@ -29,6 +31,24 @@ KERNEL_INLINE prefetcher prefetch_after(const matrix *block, int column, int tur
                         DIVIDE_UP(tile_bytes, requests)};
 }
 
+// In a long run, each turn also asks for a token's results to be, so that storing them is quick.
+KERNEL_INLINE void prefetch_results(const token_run *run, int column, int first) {
+    int token = first + column / TILE_COLUMNS;
+    if (column >= MICRO_TOKENS * TILE_COLUMNS || token >= run->count) return;
+    UNROLL
+    for (int i = 0; i < TILE_ROWS; i += 16)
+        __builtin_prefetch(run->out + (run->first + token) * run->out_stride + i, 1, 2);
+}
+
+// Where a turn's activations are, asked for while the turn before it runs.
+KERNEL_INLINE void prefetch_groups(const token_run *run, const quantized_group *groups, int first) {
+    if (first >= run->count) first = 0, groups += run->x->group_stride;
+    for (int t = first; t < MIN(first + MICRO_TOKENS, run->count); t++) {
+        const char *group = (const char *)(groups + token_at(run, t));
+        __builtin_prefetch(group), __builtin_prefetch(group + 64), __builtin_prefetch(group + 128);
+    }
+}
+
 static void multiply_integer_block(const matrix *block, token_run *run) {
     integer_tile tile;
     int span = tile_span(block);
@@ -41,6 +61,9 @@ static void multiply_integer_block(const matrix *block, token_run *run) {
             int tokens = MIN(MICRO_TOKENS, run->count - first);
             const quantized_group *x[MICRO_TOKENS];
             for (int t = 0; t < tokens; t++) x[t] = groups + token_at(run, first + t);
+            if (run->count > MICRO_TOKENS)
+                prefetch_groups(run, groups, first + MICRO_TOKENS),
+                    prefetch_results(run, column, first);
             multiply_integer_tile(&tile, span, x, tokens, run->sums + first * TILE_ROWS, &ahead);
         }
         groups += run->x->group_stride;
@@ -59,23 +82,26 @@ static void multiply_float_block(const matrix *block, token_run *run) {
             const float *x[MICRO_TOKENS];
             for (int t = 0; t < tokens; t++)
                 x[t] = run->x->floats + token_at(run, first + t) * run->x->stride + column;
+            prefetch_results(run, column, first);
             multiply_float_lines(&lines, x, tokens, run->sums + first * TILE_ROWS, TILE_ROWS,
                                  &ahead);
         }
     }
 }
 
-static void start_run(token_run *run, const operand *x, int first) {
+static void start_run(token_run *run, const operand *x, int first, float *out, size_t out_stride) {
     run->x = x;
+    run->out = out, run->out_stride = out_stride;
     run->first = first;
     run->count = MIN(RUN_TOKENS, x->count - first);
     memset(run->sums, 0, (size_t)run->count * TILE_ROWS * sizeof *run->sums);
 }
 
-static void finish_run(const token_run *run, int width, float *out, size_t out_stride) {
+static void finish_run(const token_run *run, int width) {
     for (int t = 0; t < run->count; t++)
         EACH_VECTOR (i, width)
-            PUT(out + (run->first + t) * out_stride, i, load(run->sums + t * TILE_ROWS + i));
+            PUT(run->out + (run->first + t) * run->out_stride, i,
+                load(run->sums + t * TILE_ROWS + i));
 }
 
 #ifndef MULTIPLY_ONE_TOKEN
@@ -88,9 +114,9 @@ static void multiply(const matrix *m, const operand *x, float *out, size_t out_s
     for (int first = 0; first < x->count; first += RUN_TOKENS)
         for (int row = rows_done; row < m->layout.rows; row += TILE_ROWS) {
             matrix block = matrix_rows(m, row, MIN(TILE_ROWS, m->layout.rows - row));
-            start_run(&run, x, first);
+            start_run(&run, x, first, out + row, out_stride);
             (x->groups ? multiply_integer_block : multiply_float_block)(&block, &run);
-            finish_run(&run, block.layout.rows, out + row, out_stride);
+            finish_run(&run, block.layout.rows);
         }
 }
 
@@ -114,13 +140,13 @@ static void multiply_transposed(const matrix *m, const operand *x, float *out, s
     token_run halves[2];
     for (int first = 0; first < x->count; first += RUN_TOKENS)
         for (int column = 0; column < m->layout.columns; column += TILE_COLUMNS) {
-            for (int h = 0; h < 2; h++) start_run(&halves[h], x, first);
+            for (int h = 0; h < 2; h++)
+                start_run(&halves[h], x, first, out + column + h * TILE_ROWS, out_stride);
             for (int row = 0; row < m->layout.rows; row += TILE_ROWS) {
                 matrix block = matrix_rows(m, row, MIN(TILE_ROWS, m->layout.rows - row));
                 add_transposed_tile(&block, column, x->floats + first * x->stride + row, halves);
             }
             for (int h = 0, at = column; h < 2 && at < m->layout.columns; h++, at += TILE_ROWS)
-                finish_run(&halves[h], MIN(TILE_ROWS, m->layout.columns - at), out + at,
-                           out_stride);
+                finish_run(&halves[h], MIN(TILE_ROWS, m->layout.columns - at));
         }
 }
