@@ -160,6 +160,15 @@ def test_a_turn_is_not_stored_in_a_session_that_changed_under_it(db, meanwhile):
     assert contents(db) == before
 
 
+def test_a_stream_in_wal_mode_says_why_it_lost_to_another_commit(db, connect, path):
+    db.rows("PRAGMA journal_mode = WAL")
+    stream = db.execute(f"SELECT * FROM waste_stream('hi', {literal(SHORT | {'session': 'a'})})")
+    connect(path).execute("INSERT INTO log VALUES (1)")
+    with pytest.raises(apsw.BusyError, match="another connection committed"):
+        stream.fetchall()
+    assert row_counts(db) == [0, 0, 0, 0]
+
+
 @pytest.mark.parametrize("journal", ["DELETE", "WAL"])
 def test_connections_that_share_a_session_never_interleave(db, connect, path, journal):
     db.rows(f"PRAGMA journal_mode = {journal}")

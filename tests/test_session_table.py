@@ -231,6 +231,17 @@ def test_statements_that_read_sessions_as_they_add_them_end(model):
     assert len(json.loads(result.stdout.splitlines()[-1])) == 8
 
 
+def test_an_update_with_from_tells_changed_columns_from_the_rest():
+    result = shell("""
+        INSERT INTO waste_sessions(name) VALUES ('a');
+        INSERT INTO waste_sessions(name, parent) VALUES ('b', 'a');
+        UPDATE waste_sessions SET name = name || suffix FROM (SELECT 2 AS suffix);
+        SELECT name, parent FROM waste_sessions;
+        UPDATE waste_sessions SET parent = other FROM (SELECT 'b2' AS other);""")
+    assert result.stdout == "a2|\nb2|a2\n"
+    assert '"parent" cannot be changed' in result.stderr
+
+
 def test_a_stored_view_or_trigger_cannot_use_sessions(db):
     db.execute("""
         INSERT INTO waste_sessions(name) VALUES ('a');

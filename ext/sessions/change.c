@@ -92,13 +92,13 @@ bool change_insert(call *c, void *context) {
 // ---- UPDATE and DELETE. OR REPLACE may have removed the row since SQLite chose it. ----
 
 // In an UPDATE with FROM, SQLite 3.40 gives every column a value, so one that is as it was passes.
-// Two change by themselves: `resident` at any time, and `parent` as an earlier row is renamed.
-static bool check_read_only(call *c, const change *wanted) {
+// Two change by themselves: `resident` at any time, and `parent` as the statement renames sessions.
+static bool check_read_only(call *c, const change *wanted, bool renames) {
     bool gives_all = !memchr(wanted->unchanged, true, sizeof wanted->unchanged);
     column_reader reader = {0};
     bool ok = true;
     for (session_column column = COLUMN_PARENT; ok && column < SESSION_COLUMNS; column++) {
-        bool drifts = column == COLUMN_PARENT || column == COLUMN_RESIDENT;
+        bool drifts = column == COLUMN_RESIDENT || (column == COLUMN_PARENT && renames);
         if (wanted->unchanged[column] || (gives_all && drifts)) continue;
         cell present;
         ok = column_read(c, &reader, wanted->id, column, &present) &&
@@ -120,8 +120,8 @@ static bool update(call *c, const change *wanted, const session *old) {
         differs = true;
     }
     // A mere rename needs no model: the session's may have been detached.
-    return check_read_only(c, wanted) &&
-           (wanted->unchanged[COLUMN_NAME] || read_name(c, &s.name)) &&
+    return (wanted->unchanged[COLUMN_NAME] || read_name(c, &s.name)) &&
+           check_read_only(c, wanted, !same_value(s.name, old->name)) &&
            (!differs || check_settings(c, &s, &store_state)) &&
            claim_name(c, wanted, s.name, old->id) && session_update(c, old, &s) &&
            (store_state || state_drop(c, old->id));

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "text/unicode.h"
+
 cell text_for_storage(cell value) {
     if (value.type == CELL_NULL) return value;
     waste_bytes text = value.bytes;
@@ -10,11 +12,9 @@ cell text_for_storage(cell value) {
 
 bool text_to_member(call *c, json_t *object, const char *key, cell value) {
     if (value.type == CELL_NULL) return true;
-    json_t *text = json_stringn(value.bytes.data, value.bytes.size);
-    if (text) return json_object_set_new(object, key, text) == 0 || fail_memory(&c->error);
-    // Jansson does not say why it failed. Without the check, only a lack of memory can.
-    text = json_stringn_nocheck(value.bytes.data, value.bytes.size);
-    if (!text) return fail_memory(&c->error);
-    json_decref(text);
-    return fail(&c->error, WASTE_BAD_INPUT, "%s is not valid UTF-8", key);
+    span text = {value.bytes.data, value.bytes.size};
+    if (unicode_valid_size(text) < text.size)
+        return fail(&c->error, WASTE_BAD_INPUT, "%s is not valid UTF-8", key);
+    return json_object_set_new(object, key, json_stringn_nocheck(text.data, text.size)) == 0 ||
+           fail_memory(&c->error);
 }

@@ -134,6 +134,9 @@ static bool store(call *c, turn *t, const waste_result *reply) {
     if (o.state) o.state_tokens = waste_state_length(o.state);
     bool ok = schema_write_anywhere(c, write_messages, &o) &&
               (!o.state || !t->store_state || store_state(c, &o));
+    if (c->code == SQLITE_BUSY_SNAPSHOT)
+        error_prefix(&c->error, "the turn was not stored, because another connection committed "
+                                "while this one had a read open");
     waste_state_free(o.state);
     return ok;
 }
