@@ -13,7 +13,7 @@
 #include "registry.h"
 #include "rows/batch.h"
 
-enum { JOB, QUERY, OPTIONS };
+enum { JOB, QUERY, OPTIONS, DELEGATE };
 
 // Saves are spaced so that the database is locked for a tenth of the time, within these bounds.
 static const double LEAST_SAVE_INTERVAL = 0.02, MOST_SAVE_INTERVAL = 1;
@@ -96,6 +96,13 @@ static bool index_rows(call *c, spool *rows) {
                        sql_string(c, repeated, 0));
     sqlite3_finalize(repeated);
     return unique && sql_ok(c);
+}
+
+static bool open_delegate(call *c, batch *b) {
+    if (call_argument(c, DELEGATE).type == CELL_NULL) return true;
+    const char *function = call_string(c, DELEGATE, "the delegate");
+    b->delegate = function ? delegate_new(c, function, b->rows) : NULL;
+    return b->delegate != NULL;
 }
 
 // ---- Writing ----
@@ -229,10 +236,11 @@ static bool enrich(call *c) {
                     "as it goes; call it from a plain SELECT, or use waste_map");
     bool ok = patiently(c, open_task, &j) && patiently(c, create_tables, &j) &&
               patiently(c, read_rows, &j) && index_rows(c, j.batch.rows) &&
-              patiently(c, save_start, &j) && run_batch(c, &j) && answer_summary(c, &j);
+              open_delegate(c, &j.batch) && patiently(c, save_start, &j) && run_batch(c, &j) &&
+              answer_summary(c, &j);
     batch_close(&j.batch);
     return ok;
 }
 
-const function_spec enrich_function = {"waste_enrich", "job, query [, options]", 2, 3,
-                                       .run = enrich,  .gives_json = true};
+const function_spec enrich_function = {
+    "waste_enrich", "job, query [, options [, delegate]]", 2, 4, .run = enrich, .gives_json = true};

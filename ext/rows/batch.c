@@ -28,6 +28,7 @@ static bool store(call *c, batch *b, int64_t input, const waste_result *result) 
 static bool begin(call *c, batch *b, int64_t input, const cell *values, int count) {
     if (values[0].type == CELL_NULL)
         return spool_answer(c, b->rows, input, (cell[RESULT_COLUMN_COUNT]){0});
+    if (b->delegate) return delegate_send(c, b->delegate, input, (cells){values, count});
     waste_input prompt = {.text = values[0].bytes, .background = true};
     flight added = {input, request_new(c, &b->task, prompt, (cells){values + 1, count - 1})};
     if (!added.request)
@@ -67,7 +68,8 @@ static bool submit_from(call *c, batch *b, size_t first) {
 }
 
 // The appetite falls once the engine has seen large prompts, so it is asked anew for each row.
-static bool has_room(const batch *b) {
+static bool has_room(call *c, const batch *b) {
+    if (b->delegate) return delegate_is_ready(c, b->delegate);
     size_t count = flight_count(b);
     return (!b->task.batch || count < b->task.batch) && count < waste_task_appetite(b->task.engine);
 }
@@ -75,7 +77,7 @@ static bool has_room(const batch *b) {
 static bool fill(call *c, batch *b) {
     size_t first = flight_count(b);
     int64_t last = MIN(b->allowance, b->started + MOST_STARTED);
-    while (!b->exhausted && b->started < last && has_room(b))
+    while (!b->exhausted && b->started < last && has_room(c, b))
         if (!begin_next(c, b) || !call_continue(c)) return false;
     return submit_from(c, b, first);
 }
@@ -99,21 +101,23 @@ static bool collect(call *c, batch *b) {
 }
 
 bool batch_advance(call *c, batch *b) {
-    return fill(c, b) && collect(c, b) && call_continue(c);
+    return fill(c, b) && (b->delegate ? delegate_receive(c, b->delegate) : collect(c, b)) &&
+           call_continue(c);
 }
 
 int64_t batch_answered(const batch *b) {
-    return b->started - (int64_t)flight_count(b);
+    return b->started - (int64_t)flight_count(b) - delegate_outstanding(b->delegate);
 }
 
 bool batch_is_finished(const batch *b) {
-    return b->exhausted && flight_count(b) == 0;
+    return b->exhausted && batch_answered(b) == b->started;
 }
 
 void batch_close(batch *b) {
     for (size_t i = 0; i < flight_count(b); i++)
         waste_request_free(((flight *)b->flights.data)[i].request);
     buffer_free(&b->flights);
+    delegate_free(b->delegate);
     spool_free(b->rows);
     task_close(&b->task);
     *b = (batch){0};

@@ -1,12 +1,13 @@
 // Keeps a model busy with a spool's inputs, and puts their answers back in it.
 #pragma once
 
-#include "rows/spool.h"
+#include "rows/delegate.h"
 
 typedef struct {
     task task;
     spool *rows;
-    buffer flights;  // the requests that are submitted and not yet answered, oldest first
+    delegate *delegate;  // when set, it does the work of the model
+    buffer flights;      // the requests that are submitted and not yet answered, oldest first
     int64_t next_input;
     int64_t started;
     int64_t allowance;  // no more inputs than this are started
@@ -19,5 +20,5 @@ bool batch_advance(call *c, batch *b);
 int64_t batch_answered(const batch *b);
 bool batch_is_finished(const batch *b);
 
-// Cancels what is running, and closes the task and the spool. Accepts {0}.
+// Cancels what is running, and closes the task, the delegate and the spool. Accepts {0}.
 void batch_close(batch *b);
