@@ -11,28 +11,29 @@ typedef struct {
     const table_spec *table;
     const sqlite3_module *module;
     const char *module_name;
+    bool for_visitors;  // takes no path and no SQL, writes nothing, and changes no setting
 } entry;
 
 // clang-format off
 static const entry ENTRIES[] = {
     {.function = &attach_function},
     {.function = &chat_function},
-    {.function = &classify_function},
+    {.function = &classify_function, .for_visitors = true},
     {.function = &config_function},
     {.function = &convert_function},
     {.function = &detach_function},
-    {.function = &detokenize_function},
+    {.function = &detokenize_function, .for_visitors = true},
     {.function = &enrich_function},
-    {.function = &extract_function},
-    {.function = &generate_function},
-    {.function = &logits_function},
-    {.function = &perplexity_function},
+    {.function = &extract_function, .for_visitors = true},
+    {.function = &generate_function, .for_visitors = true},
+    {.function = &logits_function, .for_visitors = true},
+    {.function = &perplexity_function, .for_visitors = true},
     {.function = &plan_function},
     {.function = &save_hot_experts_function},
-    {.function = &score_function},
-    {.function = &tokenize_function},
-    {.function = &version_function},
-    {.table = &eval_table},
+    {.function = &score_function, .for_visitors = true},
+    {.function = &tokenize_function, .for_visitors = true},
+    {.function = &version_function, .for_visitors = true},
+    {.table = &eval_table, .for_visitors = true},
     {.table = &map_table},
     {.table = &progress_table},
     {.table = &stats_table},
@@ -56,8 +57,8 @@ static int register_entry(connection *owner, const entry *e) {
                                     connection_release);
 }
 
-__attribute__((visibility("default"))) int sqlite3_waste_init(sqlite3 *db, char **message,
-                                                              const sqlite3_api_routines *api) {
+static int register_entries(sqlite3 *db, char **message, const sqlite3_api_routines *api,
+                            bool everything) {
     if (!api) return SQLITE_MISUSE;
     const char *problem;
     connection *owner = connection_new(db, api, &problem);
@@ -67,8 +68,18 @@ __attribute__((visibility("default"))) int sqlite3_waste_init(sqlite3 *db, char 
     }
     int code = SQLITE_OK;
     for (size_t i = 0; code == SQLITE_OK && i < COUNT_OF(ENTRIES); i++)
-        code = register_entry(owner, &ENTRIES[i]);
+        if (everything || ENTRIES[i].for_visitors) code = register_entry(owner, &ENTRIES[i]);
     if (code != SQLITE_OK) *message = sqlite3_mprintf("%s", sqlite3_errmsg(db));
     connection_release(owner);
     return code;
+}
+
+#define EXPORTED __attribute__((visibility("default")))
+
+EXPORTED int sqlite3_waste_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {
+    return register_entries(db, message, api, true);
+}
+
+EXPORTED int waste_visitor_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {
+    return register_entries(db, message, api, false);
 }

@@ -16,6 +16,8 @@ extern "C" {
 
 // For SQLite to call, since only it can supply `api`.
 int sqlite3_waste_init(sqlite3 *db, char **message, const sqlite3_api_routines *api);
+// For connections that run strangers' SQL: only the calls that ask an attached model a question.
+int waste_visitor_init(sqlite3 *db, char **message, const sqlite3_api_routines *api);
 
 #ifdef __cplusplus
 }
