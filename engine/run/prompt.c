@@ -25,10 +25,8 @@ static void write_instruction(waste_task *task, buffer *text) {
             buffer_append(text, label.data, label.size);
         }
     } else if (task_schema(task)) {  // spaced, as the grammar will have the answer
-        char *schema = json_dumps(task_schema(task), JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-        text->failed |= !schema;
-        if (schema) buffer_format(text, "Answer with only JSON that fits this schema:\n%s", schema);
-        free(schema);
+        buffer_append_text(text, "Answer with only JSON that fits this schema:\n");
+        json_append(text, task_schema(task), JSON_REAL_PRECISION(15));
     } else {
         buffer_append_text(text, "Answer with only a JSON object.");
     }
