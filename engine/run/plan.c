@@ -101,15 +101,17 @@ static int64_t widen_step(const model_needs *needs, load_plan *plan, int64_t tok
     return added * needs_per_token(needs);
 }
 
-// Memory goes to a step that takes an ordinary prompt whole, then to the trunk. What is left
-// is shared between the expert cache, sequences and larger steps as the work goes.
+// Memory goes to a second fixed state, without which no prefix or turn can be saved; then to a step
+// that takes an ordinary prompt whole; then to the trunk. What is left is shared between the expert
+// cache, sequences and larger steps as the work goes.
 load_plan plan_load(const model_needs *needs, int64_t room) {
     const network_needs *net = &needs->network;
     load_plan plan = {.step_tokens = LEAST_STEP_TOKENS};
     int64_t dense_least = MIN(net->ring, net->trunk);
     int64_t least = net->base + dense_least + net->least_cache + needs->working +
                     plan.step_tokens * needs_per_token(needs);
-    int64_t given = MAX(room - least - needs_in_reserve(needs), 0), spare = given;
+    int64_t given = MAX(room - least - needs_in_reserve(needs) - needs->fixed_state, 0);
+    int64_t spare = given;
 
     spare -= widen_step(needs, &plan, DENSE_STEP_TOKENS, spare / 2);
     bool whole_trunk = spare + dense_least >= net->trunk;
@@ -130,6 +132,8 @@ static json_t *describe_plan(const model_needs *needs, int64_t context, int64_t 
     const network_needs *net = &needs->network;
     load_plan plan = plan_load(needs, budget - needs_when_open(needs));
     int64_t spare = budget - needs_when_open(needs) - plan.bytes - needs->sequence;
+    int64_t saved_state = MAX(MIN(spare, needs->fixed_state), 0);
+    spare -= saved_state;
     const struct {
         const char *name;
         int64_t value;
@@ -145,7 +149,7 @@ static json_t *describe_plan(const model_needs *needs, int64_t context, int64_t 
         {"trunk_bytes", plan.trunk},
         {"ring_bytes", plan.trunk < net->trunk ? net->ring : 0},
         {"scratch_bytes", plan.own_tokens * needs_per_token(needs)},
-        {"state_bytes", needs->sequence},
+        {"state_bytes", needs->sequence + saved_state},
         {"cache_bytes", net->least_cache + MAX(MIN(spare, needs_for_experts(needs)), 0)},
         // What the trunk and the cache would take with memory to spare.
         {"full_trunk_bytes", net->trunk},
