@@ -20,9 +20,10 @@ def output(*command):
 
 
 @needs_plain_elf
-def test_the_extension_exports_its_entry_point_and_needs_only_libc():
+def test_the_extension_exports_its_entry_points_and_needs_only_libc():
     library = f"{EXTENSION}.so"
-    assert output("nm", "-Dj", "--defined-only", library).split() == ["sqlite3_waste_init"]
+    exported = output("nm", "-Dj", "--defined-only", library).split()
+    assert exported == ["sqlite3_waste_init", "waste_visitor_init"]
     needed = re.findall(r"NEEDED.*\[(lib\w+)", output("readelf", "-d", library))
     assert set(needed) == {"libc", "libm"}
 
