@@ -27,10 +27,10 @@ def open_cold(path: Path) -> Database:
     return db
 
 
-def timed_turn(db: Database, session: str, message: str) -> tuple[float, float, int]:
+def timed_turn(db: Database, message: str, store_state: bool = True) -> tuple[float, float, int]:
     """Seconds in all and outside the model, and the tokens that were computed."""
     before, start = db.stats(), time.perf_counter()
-    db.one("SELECT waste_chat(?, ?, ?)", session, message, {"max_tokens": 1})
+    db.one("SELECT waste_chat('a', ?, ?)", message, {"max_tokens": 1, "store_state": store_state})
     seconds, after = time.perf_counter() - start, db.stats()
     busy, prompt, cached = (
         after[key] - before[key] for key in ["busy_seconds", "prompt_tokens", "cached_tokens"]
@@ -44,8 +44,8 @@ def long_text(db: Database) -> str:
     return db.detokenize(db.tokenize(text)[:TOKENS])
 
 
-def report(name: str, db: Database, session: str, message: str) -> None:
-    seconds, outside, computed = timed_turn(db, session, message)
+def report(name: str, timing: tuple[float, float, int]) -> None:
+    seconds, outside, computed = timing
     print(
         f"{name}: {seconds:.2f} s, of which {outside:.2f} s outside the model;",
         f"{computed} tokens computed; load {os.getloadavg()[0]:.1f}",
@@ -57,14 +57,14 @@ def main(model: Path, path: Path) -> None:
     db = Database(path)
     db.attach(model, budget=BUDGET)
     db.logits([1])
-    report("computing", db, "a", long_text(db))
+    report("computing", timed_turn(db, long_text(db)))
     print(db.rows("SELECT tokens || ' tokens', state_bytes || ' bytes' FROM waste_sessions")[0])
     db.close()
     db = open_cold(path)
-    report("resuming", db, "a", "Go on.")
+    report("resuming", timed_turn(db, "Go on.", store_state=False))
     for journal, secure in SETTINGS:
         db.rows(f"PRAGMA journal_mode = {journal}; PRAGMA secure_delete = {secure}")
-        saves = [timed_turn(db, "a", "Go on.")[1] for _ in range(5)]
+        saves = [timed_turn(db, "Go on.")[1] for _ in range(5)]
         print(
             f"saving, journal_mode {journal}, secure_delete {secure}:",
             f"median {statistics.median(saves):.2f} s, most {max(saves):.2f} s",
