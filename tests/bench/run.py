@@ -6,10 +6,13 @@ WARP names warp's `waste`; LLAMA_BENCH and IK_LLAMA_BENCH name a `llama-bench` b
 import argparse
 import json
 import math
+import resource
+import shutil
 import statistics
 import subprocess
 import sys
-from contextlib import closing
+import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,7 @@ from typing import Any
 from support.sql import BUILD, ROOT, Database
 
 from . import work
+from .chart import write_chart
 from .peers import PEERS
 
 MODELS = {
@@ -33,19 +37,20 @@ class Line:
     kind: str
     model: str
     budget: str
-    peer: str
-    must: float
-    aim: float
+    peer: str = ""
+    must: float = 0
+    aim: float = 0
 
     @property
     def name(self) -> str:
-        return f"{self.kind}-{self.model}"
+        return f"{self.kind}-{self.model}-{self.budget}"
 
 
 LINES = [
     Line("rows", "kl", "4G", "warp", 15, 30),
     Line("prefill", "kl", "4G", "warp", 20, 40),
     Line("decode", "kl", "4G", "warp", 2.5, 3.3),
+    Line("decode", "kl", "1.5G"),
     Line("prefill", "k3s", "5G", "warp", 25, 50),
     Line("decode", "k3s", "5G", "warp", 2, 3),
     Line("rows", "kl12", "14G", "llama.cpp", 2.5, 4),
@@ -61,7 +66,7 @@ def model_path(folder: Path, name: str, suffix: str) -> Path:
     path, partial = folder / f"{name}{suffix}", folder / f"partial-{name}{suffix}"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["rm", "-rf", partial], check=True)
+        shutil.rmtree(partial, ignore_errors=True)
         synth = [sys.executable, "-m", "bench.synth", MODELS[name][0], partial, *MODELS[name][1:]]
         subprocess.run(synth, check=True)
         partial.rename(path)
@@ -100,48 +105,66 @@ def least_work(model: Path, line: Line, run: work.Run) -> dict[str, float]:
     }
 
 
-def measure(model: Path, line: Line, options: dict[str, Any], runs: int) -> list[work.Run]:
-    """The first run, from a cold start, is the untimed one."""
-    with closing(Database()) as db:
-        db.attach(model, **{"budget": line.budget, **options})
-        return [work.timed(db, work.WORK[line.kind]) for _ in range(1 + runs)][1:]
+@dataclass
+class Measurement:
+    runs: list[work.Run]  # slowest first
+    first_token: float  # seconds from the attach
+    peak_bytes: int  # beyond what the process had before
 
 
-def first_token_seconds(model: Path, budget: str) -> float:
-    def open_and_answer(db: Database) -> int:
-        db.attach(model, budget=budget)
-        db.generate(work.text(work.DECODE_PROMPT), raw=True, max_tokens=1)
-        return 1
-
-    with closing(Database()) as db:
-        return work.timed(db, open_and_answer).seconds
+def peak_rss() -> int:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-def compare(folder: Path, line: Line, rate: float) -> str:
-    peer = PEERS[line.peer]
-    if not peer.binary:
-        return f"{line.peer} not measured"
+def measure(model: Path, line: Line, options: dict[str, Any], runs: int) -> Measurement:
+    """Meant for a process of its own. The first run is the untimed one."""
+    db, before, start = Database(), peak_rss(), time.perf_counter()
+    db.attach(model, **{"budget": line.budget, **options})
+    db.generate(work.text(work.DECODE_PROMPT), raw=True, max_tokens=1)
+    first_token = time.perf_counter() - start
+    timed = [work.timed(db, work.WORK[line.kind]) for _ in range(1 + runs)][1:]
+    return Measurement(sorted(timed, key=lambda run: run.rate), first_token, peak_rss() - before)
+
+
+def peer_rate(folder: Path, line: Line) -> float | None:
+    peer = PEERS.get(line.peer)
+    if not peer or not peer.binary:
+        return None
     model = model_path(folder, line.model, peer.suffix)
-    theirs = peer.rate(peer.binary, model, line.budget, line.kind)
-    return f"{rate / theirs:.2f}× {line.peer} at {theirs:.3g} (must {line.must}, aim {line.aim})"
+    return peer.rate(peer.binary, model, line.budget, line.kind)
 
 
-def report(arguments: argparse.Namespace, line: Line, limits: dict[str, Any]) -> None:
+def details(measured: Measurement, run: work.Run) -> str:
+    phases = ", ".join(f"{p} {run.stats[f'{p}_seconds'] / run.seconds:.0%}" for p in PHASES)
+    hits, misses = run.stats["expert_hits"], run.stats["expert_misses"]
+    return (
+        f"    {phases}\n    {hits / (hits + misses):.0%} hits, {run.stats['bytes_read'] / 1e9:.1f} GB "
+        f"read, peak RSS {measured.peak_bytes / 2**30:.2f}G, first token in {measured.first_token:.2f} s"
+    )
+
+
+def report(arguments: argparse.Namespace, line: Line, limits: dict[str, Any]) -> float | None:
+    """Prints one line's figures, and returns its ratio to the peer."""
     model = model_path(arguments.models, line.model, ".waste")
-    runs = sorted(measure(model, line, arguments.options, arguments.runs), key=lambda r: r.rate)
+    with ProcessPoolExecutor(1) as process:
+        measured = process.submit(measure, model, line, arguments.options, arguments.runs).result()
+    runs, theirs = measured.runs, peer_rate(arguments.models, line)
     rate, middle = statistics.median(run.rate for run in runs), runs[len(runs) // 2]
     shares = {k: v / limits[k] / middle.seconds for k, v in least_work(model, line, middle).items()}
     binding = max(shares, key=lambda limit: shares[limit])
     unit = "rows/s" if line.kind == "rows" else "tok/s"
     print(
-        f"{line.name:14}{line.budget:>4} {rate:7.2f} {unit:6} ({runs[0].rate:.2f} to "
-        f"{runs[-1].rate:.2f}), {shares[binding]:.0%} of {binding}, "
-        + compare(arguments.models, line, rate)
+        f"{line.name}: {rate:.2f} {unit} ({runs[0].rate:.2f} to {runs[-1].rate:.2f}), "
+        f"{shares[binding]:.0%} of the {binding} limit"
     )
-    phases = [f"{p} {middle.stats[f'{p}_seconds'] / middle.seconds:.0%}" for p in PHASES]
-    hits, misses = middle.stats["expert_hits"], middle.stats["expert_misses"]
-    read = f"{middle.stats['bytes_read'] / 1e9:.1f} GB read"
-    print(f"{'':19}{', '.join(phases)}; {hits / (hits + misses):.0%} hits, {read}", flush=True)
+    if theirs:
+        targets = f"must {line.must}×, aim {line.aim}×"
+        print(f"    {rate / theirs:.2f}× {line.peer}, at {theirs:.3g} {unit} ({targets})")
+    elif line.peer:
+        print(f"    {line.peer} not measured")
+    print(details(measured, middle), flush=True)
+    return rate / theirs if theirs else None
 
 
 def main() -> None:
@@ -150,6 +173,7 @@ def main() -> None:
     parser.add_argument("--models", type=Path, default=ROOT / "build/models/bench")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--options", type=json.loads, default={}, help="for waste_attach, as JSON")
+    parser.add_argument("--chart", type=Path, help="write the ratios to this SVG file")
     arguments = parser.parse_args()
     lines = [line for line in LINES if not arguments.lines or line.name in arguments.lines]
 
@@ -160,11 +184,13 @@ def main() -> None:
         f"arithmetic {limits['arithmetic'] / 1e9:.0f} G/s",
         flush=True,
     )
-    for line in lines:
-        report(arguments, line, limits)
-    for name, budget in dict.fromkeys((line.model, line.budget) for line in lines):
-        seconds = first_token_seconds(model_path(arguments.models, name, ".waste"), budget)
-        print(f"{name}: {seconds:.2f} s from attach to the first token")
+    ratios = {
+        f"{line.kind}, {line.model} in {line.budget}, against {line.peer}": ratio
+        for line in lines
+        if (ratio := report(arguments, line, limits))
+    }
+    if arguments.chart:
+        write_chart(arguments.chart, ratios)
 
 
 if __name__ == "__main__":
