@@ -138,9 +138,10 @@ def peer_rate(folder: Path, line: Line) -> float | None:
 def details(measured: Measurement, run: work.Run) -> str:
     phases = ", ".join(f"{p} {run.stats[f'{p}_seconds'] / run.seconds:.0%}" for p in PHASES)
     hits, misses = run.stats["expert_hits"], run.stats["expert_misses"]
+    read, peak = run.stats["bytes_read"] / 1e9, measured.peak_bytes / 2**30
     return (
-        f"    {phases}\n    {hits / (hits + misses):.0%} hits, {run.stats['bytes_read'] / 1e9:.1f} GB "
-        f"read, peak RSS {measured.peak_bytes / 2**30:.2f}G, first token in {measured.first_token:.2f} s"
+        f"    {phases}\n    {hits / (hits + misses):.0%} hits, {read:.1f} GB read, "
+        f"peak RSS {peak:.2f}G, first token in {measured.first_token:.2f} s"
     )
 
 
