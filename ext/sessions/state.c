@@ -92,8 +92,9 @@ static chain find_chain(call *c, int64_t session, const state_key *key, part_kin
 // Gives the first part that cannot be read or is damaged, or NULL if all are now in the state.
 static const part *load_chain(call *c, const state_key *key, const chain *found,
                               waste_state *state) {
-    sqlite3_stmt *query = sql_prepare(c, "SELECT data FROM waste.waste_state_chunks WHERE id = ?");
     const part *parts = (const part *)found->parts.data, *damaged = NULL;
+    if (!parts) return NULL;
+    sqlite3_stmt *query = sql_prepare(c, "SELECT data FROM waste.waste_state_chunks WHERE id = ?");
     for (size_t i = 0; !damaged && i < found->parts.size / sizeof *parts; i++) {
         const part *p = &parts[i];
         bool exists = call_continue(c) && sql_bind(c, query, CELLS(cell_integer(p->chunk))) &&
