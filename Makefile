@@ -45,6 +45,6 @@ $(BUILD)/tests/%$(EXE): tests/%.c $(BUILD)/engine.a
 clean:
 	$(RM) -r build
 
--include ext/ext.mk ext/cli/cli.mk ext/install.mk
+-include ext/ext.mk $(if $(filter windows,$(SYSTEM)),,ext/cli/cli.mk) ext/install.mk
 -include tests/tests.mk tests/bench/bench.mk tests/fuzz/fuzz.mk tests/cross/cross.mk
 -include $(shell find $(BUILD) -name '*.d' -not -path '*/site-packages/*' -type f 2>/dev/null)

@@ -6,6 +6,7 @@
 
 #include "os/file.h"
 #include "os/thread.h"
+#include "os/writing.h"
 
 typedef struct system_file system_file;
 
@@ -25,6 +26,19 @@ bool system_set_direct(system_file *file, bool direct);
 // One read of at most 1 GiB. Gives the bytes read, 0 at the end of the file, or one of these.
 enum { READ_FAILED = -1, READ_INTERRUPTED = -2, READ_REFUSED = -3 };
 int64_t system_read(system_file *file, bool direct, int64_t offset, size_t size, void *destination);
+
+struct os_output {
+    union {
+        int descriptor;
+        void *handle;
+    };
+    char path[];
+};
+
+// On failure these give false or 0, and leave the cause for error_from_system().
+bool system_create(os_output *output);
+size_t system_write(os_output *output, int64_t offset, const void *bytes, size_t size);
+void system_close_output(os_output *output);
 
 size_t system_page_size(void);
 // Takes whole pages out of memory at once, leaving them mapped.

@@ -31,7 +31,7 @@ find_missing() {
         case $groups in *" $group "*) ;; *) continue ;; esac
         present "$sign" && continue
         apt="$apt $(echo "$for_apt" | tr , ' ')"
-        dnf="$dnf $for_dnf"
+        [ "$for_dnf" = - ] || dnf="$dnf $for_dnf"
         [ "$for_brew" = - ] || brew="$brew $for_brew"
     done <"$(dirname "$0")/packages.txt"
     [ -n "$apt" ]

@@ -1,4 +1,6 @@
 // What only macOS does.
+#include "base/numbers.h"  // first, or <sys/sysctl.h> brings a MIN and MAX of its own
+
 #include <fcntl.h>
 #include <limits.h>
 #include <mach/mach.h>
@@ -6,7 +8,6 @@
 #include <sys/mman.h>
 #include <sys/sysctl.h>
 
-#include "base/numbers.h"
 #include "os/memory.h"
 #include "os/posix/posix.h"
 

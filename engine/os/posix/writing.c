@@ -1,62 +1,38 @@
-// Writing on POSIX systems.
+// Writing on Linux and macOS.
 #include "os/writing.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
-
-struct os_output {
-    int descriptor;
-    char path[];
-};
+#include "os/system.h"
 
 // Repeats a system call that a signal interrupts.
 #define PERSIST(result, call)                                                                      \
     do (result) = (call);                                                                          \
     while ((result) < 0 && errno == EINTR)
 
-os_output *output_open(const char *path, waste_error *error) {
-    size_t path_size = strlen(path) + 1;
-    os_output *output = malloc(sizeof *output + path_size);
-    if (!output) return (void)fail_memory(error), NULL;
-    memcpy(output->path, path, path_size);
+bool system_create(os_output *output) {
     PERSIST(output->descriptor,
-            open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NOCTTY, 0666));
-    if (output->descriptor >= 0) return output;
-    error_from_system(error, "create", path);
-    free(output);
-    return NULL;
+            open(output->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC | O_NOCTTY, 0666));
+    return output->descriptor >= 0;
 }
 
-void output_close(os_output *output) {
-    if (output) close(output->descriptor);
-    free(output);
+void system_close_output(os_output *output) {
+    close(output->descriptor);
 }
 
-const char *output_path(const os_output *output) {
-    return output->path;
-}
-
-bool output_write(os_output *output, int64_t offset, const void *bytes, size_t size,
-                  waste_error *error) {
-    for (size_t done = 0; done < size;) {
-        ssize_t written;
-        PERSIST(written, pwrite(output->descriptor, (const char *)bytes + done,
-                                MIN(size - done, GIB), offset + (int64_t)done));
-        if (written == 0) errno = ENOSPC;
-        if (written <= 0) return fail_system(error, "write", output->path);
-        done += written;
-    }
-    return true;
+size_t system_write(os_output *output, int64_t offset, const void *bytes, size_t size) {
+    ssize_t written;
+    PERSIST(written, pwrite(output->descriptor, bytes, size, offset));
+    if (written == 0) errno = ENOSPC;
+    return MAX(written, 0);
 }
 
 bool output_resize(os_output *output, int64_t bytes, waste_error *error) {

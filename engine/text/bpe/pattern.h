@@ -2,7 +2,6 @@
 #pragma once
 
 #define PCRE2_CODE_UNIT_WIDTH 8
-#define PCRE2_STATIC
 #include <pcre2.h>
 
 #include "text/span.h"
