@@ -47,4 +47,5 @@ clean:
 
 -include ext/ext.mk $(if $(filter windows,$(SYSTEM)),,ext/cli/cli.mk) ext/install.mk
 -include tests/tests.mk tests/bench/bench.mk tests/fuzz/fuzz.mk tests/cross/cross.mk
+-include tests/faults/faults.mk
 -include $(shell find $(BUILD) -name '*.d' -not -path '*/site-packages/*' -type f 2>/dev/null)

@@ -65,6 +65,16 @@ KIMI_LINEAR: Config = KIMI | {
     "rope_scaling": None,
 }
 
+SMALLEST: Config = KIMI_LINEAR | {
+    "num_hidden_layers": 2,
+    "linear_attn_config": DELTA | {"num_heads": 1, "kda_layers": [1], "full_attn_layers": [2]},
+    "hidden_size": 24,
+    "intermediate_size": 40,
+    "moe_intermediate_size": 8,
+    "num_experts": 4,
+    "num_experts_per_token": 2,
+}
+
 K3_TEXT: Config = KIMI | {
     "num_hidden_layers": 5,
     "attn_res_block_size": 2,

@@ -54,6 +54,9 @@ CHECKPOINTS = {
     "olmoe": Recipe(configs.OLMOE, dtype="F16", shards=3),
 }
 
+# For the tests that convert a model thousands of times.
+SMALLEST = {"smallest": Recipe(configs.SMALLEST, KIMI, shards=2)}
+
 # The checkpoint that each is made from, and the formats of its trunk and its experts.
 CONTAINERS = {
     "kimi-linear.waste": ("kimi-linear", "Q4G", "VQ3R"),
@@ -85,10 +88,10 @@ def tiny_model(shelf: Path, name: str) -> Path:
         source, trunk, experts = CONTAINERS[name]
         write_container(tiny_model(shelf, source), folder, trunk, experts, dequantized(folder))
     else:
-        CHECKPOINTS[name].write(folder)
+        (CHECKPOINTS | SMALLEST)[name].write(folder)
     return folder
 
 
 if __name__ == "__main__":
-    for model in [*CHECKPOINTS, *CONTAINERS]:
+    for model in [*CHECKPOINTS, *SMALLEST, *CONTAINERS]:
         tiny_model(Path(sys.argv[1]), model)

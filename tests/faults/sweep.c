@@ -1,0 +1,174 @@
+// sweep [sample | paths | every [SCENARIO]]: fails allocations, reads, writes and thread starts,
+// one in each run of a scenario. The run must give the right rows or an error that names the cause,
+// the same connection must then give the right rows, and closing it must give everything back.
+//
+// `paths` fails the calls that points.h chooses, `sample` a few of those, and `every` all calls.
+#include <glob.h>
+
+#include "../unit/scratch.h"
+#include "host.h"
+#include "points.h"
+#include "scenarios.h"
+
+enum { SAMPLE_STRIDE = 23, PATIENCE_SECONDS = 300 };
+
+static const struct {
+    const char *name;
+    const char *causes[3];  // an error must say one of them
+} KINDS[FAULT_KINDS] = {
+    [FAULT_ALLOCATION] = {"allocations", {"memory"}},
+    [FAULT_SQLITE_ALLOCATION] = {"SQLite allocations", {"memory"}},
+    // SQLite takes EIO from a read to mean that the file is malformed.
+    [FAULT_READ] = {"reads", {"Input/output error", "disk I/O error", "disk image is malformed"}},
+    [FAULT_WRITE] = {"writes", {"No space left", "disk is full"}},
+    [FAULT_THREAD] = {"thread starts", {"cannot start a thread"}},
+};
+
+// ---- Files, by calls that are never failed ----
+
+static char target[1024];
+
+typedef struct {
+    char bytes[1 << 20];
+    size_t size;
+} contents;
+
+static void read_whole(const char *path, contents *c) {
+    FILE *file = fopen(path, "rb");
+    CHECK(file && (c->size = fread(c->bytes, 1, sizeof c->bytes, file)) < sizeof c->bytes);
+    fclose(file);
+}
+
+static glob_t list_target(const char *pattern) {
+    char path[2048];
+    glob_t found = {0};
+    snprintf(path, sizeof path, "%s/%s", target, pattern);
+    glob(path, 0, NULL, &found);
+    return found;
+}
+
+static bool target_has(const char *name) {
+    glob_t found = list_target(name);
+    bool has = found.gl_pathc > 0;
+    globfree(&found);
+    return has;
+}
+
+static void give_target(sqlite3_context *context, int count, sqlite3_value **values) {
+    (void)count, (void)values;
+    sqlite3_result_text(context, target, -1, SQLITE_STATIC);
+}
+
+static void give_is_converted(sqlite3_context *context, int count, sqlite3_value **values) {
+    (void)count, (void)values;
+    sqlite3_result_int(context, target_has("manifest.json") && !target_has("*.journal"));
+}
+
+static void give_target_digest(sqlite3_context *context, int count, sqlite3_value **values) {
+    (void)count, (void)values;
+    static contents file;
+    uint64_t digest = 0;
+    glob_t found = list_target("*");
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        read_whole(found.gl_pathv[i], &file);
+        digest = hash_bytes(digest, found.gl_pathv[i], strlen(found.gl_pathv[i]));
+        digest = hash_bytes(digest, file.bytes, file.size);
+    }
+    globfree(&found);
+    sqlite3_result_int64(context, (int64_t)digest);
+}
+
+// ---- Trials ----
+
+static contents stored;
+
+static void store_database(const scenario *s) {
+    sqlite3 *db = host_open(scratch_write("trial.db", "", 0));
+    host_run(db, "SELECT waste_config(json_object('threads', 2, 'budget', '256M')); %s", s->stored);
+    host_close(db);
+    read_whole(scratch_path("trial.db"), &stored);
+}
+
+static sqlite3 *begin_trial(const scenario *s) {
+    alarm(PATIENCE_SECONDS);
+    nftw(target, scratch_remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    sqlite3 *db = host_open(scratch_write("trial.db", stored.bytes, stored.size));
+    sqlite3_create_function(db, "target", 0, SQLITE_UTF8, NULL, give_target, NULL, NULL);
+    sqlite3_create_function(db, "is_converted", 0, SQLITE_UTF8, NULL, give_is_converted, NULL,
+                            NULL);
+    sqlite3_create_function(db, "target_digest", 0, SQLITE_UTF8, NULL, give_target_digest, NULL,
+                            NULL);
+    host_run(db, "%s", s->warm);
+    return db;
+}
+
+static bool names_cause(const outcome *got, fault_kind kind) {
+    for (size_t i = 0; i < COUNT_OF(KINDS[kind].causes) && KINDS[kind].causes[i]; i++)
+        if (strstr(got->text, KINDS[kind].causes[i])) return true;
+    return false;
+}
+
+static long reached[FAULT_KINDS];
+
+static bool survives(const scenario *s, const outcome *expected, point p, bool lasting) {
+    holdings before = holdings_now();
+    sqlite3 *db = begin_trial(s);
+    point_arm(p, lasting);
+    outcome got = host_try(db, s->script);
+    reached[p.kind] += point_disarm();
+
+    // The cause may also be in the error column of a row.
+    bool ok = names_cause(&got, p.kind) || outcomes_equal(expected, &got);
+    if (!sqlite3_get_autocommit(db)) {
+        fprintf(stderr, "a transaction was left open after: %s\n", got.text);
+        ok = false;
+    }
+    got = host_try(db, s->script);
+    if (!outcomes_equal(expected, &got)) ok = fputs("when run again\n", stderr) < 0;
+    host_close(db);
+    return holdings_equal(before, holdings_now()) && ok;
+}
+
+static int sweep(const scenario *s, bool every_call, size_t stride) {
+    store_database(s);
+    sqlite3 *db = begin_trial(s);
+    points_survey(every_call);
+    outcome expected = host_run(db, "%s", s->script);
+    size_t count, seen[FAULT_KINDS] = {0};
+    const point *points = points_found(&count);
+    host_close(db);
+
+    int failures = 0;
+    for (size_t i = 0; i < count; i++) {
+        point p = points[i];
+        if (seen[p.kind]++ % stride) continue;
+        for (int lasting = 0; lasting < 2; lasting++) {
+            if (survives(s, &expected, p, lasting)) continue;
+            extern char __executable_start[];
+            fprintf(stderr, "FAILED %s: %s, visit %d to address %#tx%s\n\n", s->name,
+                    KINDS[p.kind].name, p.visit, (const char *)p.site - __executable_start,
+                    lasting ? " and all later ones" : "");
+            failures++;
+        }
+    }
+    return failures;
+}
+
+int main(int argc, char **argv) {
+    const char *extent = argc > 1 ? argv[1] : "sample", *only = argc > 2 ? argv[2] : "";
+    bool sample = strcmp(extent, "sample") == 0, every_call = strcmp(extent, "every") == 0;
+    CHECK(sample || every_call || strcmp(extent, "paths") == 0);
+    snprintf(target, sizeof target, "%s", scratch_path("target.waste"));
+    intercept_start(points_judge);
+
+    int failures = 0;
+    for (const scenario *s = SCENARIOS; s < SCENARIOS + COUNT_OF(SCENARIOS); s++)
+        if (strstr(s->name, only)) failures += sweep(s, every_call, sample ? SAMPLE_STRIDE : 1);
+    printf("sweep: %d wrong after failing", failures);
+    for (int kind = 0; kind < FAULT_KINDS; kind++) {
+        printf("%s %ld %s", kind ? "," : "", reached[kind], KINDS[kind].name);
+        CHECK(reached[kind] > 0 || *only);
+    }
+    puts("");
+    return failures > 0;
+}
