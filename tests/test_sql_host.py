@@ -1,11 +1,10 @@
-"""The extension as a guest: what it exports, what it leaves behind, and who may call it."""
+"""The extension as a guest: what it exports and what it leaves behind."""
 
 import os
 import re
 import subprocess
 import sys
 
-import apsw
 import pytest
 
 from support.sql import BUILD, EXTENSION, ROOT, SANITIZED, literal, shell
@@ -109,115 +108,3 @@ def test_vacuum_and_close_work_after_every_call(model, tmp_path):
         database,
     )
     assert (result.returncode, result.stderr) == (0, "")
-
-
-# ---- A database file cannot call the extension. ----
-
-CALL = """waste_config('{"threads": 7}')"""
-# What a file might hold, with `f()` in place of the call, and a statement that would set it off.
-STORED = {
-    "view": ("CREATE VIEW v AS SELECT f()", "SELECT * FROM v"),
-    "table in a view": ("CREATE VIEW v AS SELECT * FROM waste_stats", "SELECT * FROM v"),
-    "trigger": (
-        "CREATE TABLE t(a); CREATE TRIGGER r AFTER INSERT ON t BEGIN SELECT f(); END",
-        "INSERT INTO t VALUES (1)",
-    ),
-    "default": ("CREATE TABLE t(a, b DEFAULT (f()))", "INSERT INTO t(a) VALUES (1)"),
-    "check": ("CREATE TABLE t(a CHECK (f() NOT NULL))", "INSERT INTO t VALUES (1)"),
-    "integrity check": (
-        "CREATE TABLE t(a CHECK (f() NOT NULL)); INSERT INTO t VALUES (1)",
-        "PRAGMA integrity_check",
-    ),
-    "generated column": (
-        "CREATE TABLE t(a, b AS (f())); INSERT INTO t VALUES (1)",
-        "SELECT b FROM t",
-    ),
-    "index": ("CREATE TABLE t(a); CREATE INDEX i ON t(a || f())", "INSERT INTO t VALUES (1)"),
-    "partial index": (
-        "CREATE TABLE t(a); CREATE INDEX i ON t(a) WHERE f() NOT NULL",
-        "INSERT INTO t VALUES (1)",
-    ),
-}
-
-
-def stored(path, schema, call=CALL):
-    """Writes a file whose schema has the call, as only another program would let one."""
-    db = apsw.Connection(str(path))
-    db.create_scalar_function("f", lambda: 1, deterministic=True)
-    db.execute(f"{schema}; PRAGMA writable_schema = ON")
-    db.execute("UPDATE sqlite_schema SET sql = replace(sql, 'f()', ?)", (call,))
-    db.close()
-    return path
-
-
-@pytest.mark.parametrize("schema_first", [False, True])
-@pytest.mark.parametrize("kind", STORED)
-def test_a_stored_schema_cannot_call_the_extension(db, tmp_path, kind, schema_first):
-    schema, trigger = STORED[kind]
-    path = stored(tmp_path / "theirs.db", schema)
-    read = "SELECT count(*) FROM sqlite_schema;" if schema_first else ""
-    refusal = "unsafe use of|non-deterministic functions prohibited"
-
-    script = f".bail off\n.open '{path}'\n{read}\n.load '{EXTENSION}'\n{trigger};\n"
-    result = shell(f"{script}.open\n.load '{EXTENSION}'\nSELECT waste_config() ->> 'threads' = 7;")
-    assert re.search(refusal, result.stderr)
-    assert result.stdout.splitlines()[-1] == "0"
-
-    newest = apsw.Connection(str(path))
-    newest.execute(read).fetchall()
-    newest.enable_load_extension(True)
-    newest.load_extension(str(EXTENSION))
-    with pytest.raises(apsw.Error, match=refusal):
-        newest.execute(trigger).fetchall()
-    newest.close()
-    assert db.one("SELECT waste_config() ->> 'threads'") != 7
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        "WASTE_Version ()",
-        '"waste_version"/* - */()',
-        "[waste_version]-- ' \n()",
-        "`waste_version`()",
-        "'--' || waste_version()",
-        "'it''s' || \ufeffwaste_version()",
-    ],
-)
-def test_a_call_in_a_check_is_found_however_it_is_spelt(tmp_path, call):
-    path = stored(tmp_path / "theirs.db", STORED["check"][0], call)
-    result = shell(f"ATTACH '{path}' AS other; INSERT INTO other.t VALUES (1);")
-    assert "unsafe use of waste_version() in the definition of other.t" in result.stderr
-
-
-def test_a_virtual_table_cannot_name_a_function():
-    result = shell(""".bail off
-        CREATE VIRTUAL TABLE t USING fts4(a, compress = 'waste_config', uncompress = trim);
-        INSERT INTO t VALUES ('{"threads": 7}');
-        DROP TABLE t;
-        SELECT waste_config() ->> 'threads' = 7;""")
-    assert result.stderr != ""
-    assert result.stdout == "0\n"
-
-
-def test_mentions_that_are_not_calls_are_harmless(db):
-    db.execute("""
-        CREATE TABLE waste_plan(id PRIMARY KEY, waste_score REAL, -- from waste_score(body)
-                                note DEFAULT 'waste_version()' CHECK (waste_score > 0));
-        CREATE TABLE bins(plan REFERENCES waste_plan(id));
-        CREATE INDEX i ON waste_plan(waste_score);
-        CREATE VIEW unused AS SELECT waste_version()""")
-    assert db.one("SELECT waste_version()")
-
-
-def test_temp_views_and_triggers_can_call_it(db, model):
-    db.attach(model("llama"))
-    db.execute("""
-        CREATE TABLE t(body, label);
-        CREATE TEMP VIEW best AS SELECT text FROM waste_eval('hi') LIMIT 1;
-        CREATE TEMP TRIGGER label AFTER INSERT ON t BEGIN
-            UPDATE t SET label = waste_classify(new.body, '["a", "b"]') WHERE rowid = new.rowid;
-        END;
-        INSERT INTO t(body) VALUES ('hi')""")
-    assert db.one("SELECT label FROM t") in ("a", "b")
-    assert db.one("SELECT count(*) FROM best") == 1

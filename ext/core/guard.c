@@ -75,7 +75,8 @@ static const char *find_call(const char *sql) {
     for (token before = kind, t = token_after(kind); t.size; before = t, t = token_after(t)) {
         const char *name = registered_name(t);
         if (!name) continue;
-        if (is_virtual && token_is(before, "=")) return name;
+        // SQLite will not create a table USING a module of ours, but connects one that it finds.
+        if (is_virtual && (token_is(before, "=") || token_is(before, "USING"))) return name;
         bool names_table =
             token_is(before, "TABLE") || token_is(before, "REFERENCES") || token_is(before, "ON");
         if (!names_table && token_is(token_after(t), "(")) return name;
