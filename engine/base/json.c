@@ -3,6 +3,9 @@
 #include <string.h>
 
 #include "base/json_guard.h"
+#include "base/numbers.h"
+
+enum { MOST_REQUEST_BYTES = 64 * MIB, MOST_REQUEST_VALUES = 2000000 };
 
 static json_t *parse(const char *text, size_t size, size_t flags, waste_status status,
                      waste_error *error) {
@@ -20,6 +23,26 @@ static json_t *parse(const char *text, size_t size, size_t flags, waste_status s
 
 json_t *json_parse(const char *text, size_t size, waste_status status, waste_error *error) {
     return parse(text, size, 0, status, error);
+}
+
+// A value follows each comma and each opening bracket that is not within a string.
+static size_t count_values(const char *text, size_t size) {
+    size_t count = 1;
+    bool quoted = false;
+    for (size_t i = 0; i < size; i++) {
+        quoted ^= text[i] == '"';
+        count += !quoted && (text[i] == ',' || text[i] == '[' || text[i] == '{');
+        i += text[i] == '\\';
+    }
+    return count;
+}
+
+json_t *json_parse_request(const char *text, size_t size, waste_error *error) {
+    if (size <= MOST_REQUEST_BYTES && count_values(text, size) <= MOST_REQUEST_VALUES)
+        return json_parse(text, size, WASTE_INVALID, error);
+    error_set(error, WASTE_INVALID, "the JSON is too large: it may have %d MiB and %d values",
+              (int)(MOST_REQUEST_BYTES / MIB), MOST_REQUEST_VALUES);
+    return NULL;
 }
 
 json_t *json_parse_reals(const char *text, size_t size, waste_status status, waste_error *error) {

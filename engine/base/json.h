@@ -7,7 +7,10 @@
 
 // Parses any JSON value, after a byte order mark if there is one. A syntax error gets `status`.
 json_t *json_parse(const char *text, size_t size, waste_status status, waste_error *error);
-// Likewise, with every number as a real, so that no integer is too large.
+// Likewise for a caller's options or arguments. Parsed, JSON can take a hundred times the memory of
+// its text, so one past the limits of docs/limits.md is refused unread.
+json_t *json_parse_request(const char *text, size_t size, waste_error *error);
+// As json_parse(), with every number as a real, so that no integer is too large.
 json_t *json_parse_reals(const char *text, size_t size, waste_status status, waste_error *error);
 
 // Appends any value as text, with Jansson's `flags`. Unlike json_dumps(), which can lose part of a

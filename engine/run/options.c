@@ -74,7 +74,7 @@ static bool read_option(const char *name, json_t *value, const option_group *gro
 json_t *options_read(const char *text, const option_group *groups, size_t group_count,
                      waste_error *error) {
     if (!text) text = "{}";
-    json_t *object = json_parse(text, strlen(text), WASTE_INVALID, error);
+    json_t *object = json_parse_request(text, strlen(text), error);
     if (!object) return (void)fail_within(error, "options"), NULL;
     bool ok = json_is_object(object) || fail(error, WASTE_INVALID, "options must be a JSON object");
     const char *name;

@@ -8,7 +8,7 @@ json_t *options_parse_value(call *c, cell text, const char *what) {
         error_set(&c->error, WASTE_INVALID, "%s must be JSON, not NULL", what);
         return NULL;
     }
-    json_t *value = json_parse(text.bytes.data, text.bytes.size, WASTE_INVALID, &c->error);
+    json_t *value = json_parse_request(text.bytes.data, text.bytes.size, &c->error);
     if (!value) error_prefix(&c->error, "%s", what);
     return value;
 }

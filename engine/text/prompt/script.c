@@ -81,7 +81,7 @@ json_t *script_parse_arguments(script *s, const chat_message *m, const tool_call
     if (json_is_object(call->arguments)) return json_incref((json_t *)call->arguments);
     span text = call->arguments ? span_of_json(call->arguments) : span_of("{}");
     waste_error cause;
-    json_t *value = json_parse(text.data, text.size, WASTE_INVALID, &cause);
+    json_t *value = json_parse_request(text.data, text.size, &cause);
     if (json_is_object(value)) return value;
     if (value)
         script_fail(s, WASTE_INVALID, "messages[%zu]: the arguments of '%.*s' are not an object",
