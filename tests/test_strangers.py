@@ -141,7 +141,8 @@ def test_a_search_index_cannot_take_its_content_from_ours(stored, module):
     paths = [stored(schema, "=ours", f"={name}") for name in registered("module")]
     for path in paths:  # few of ours have the column, so ask the guard itself as well
         assert "unsafe use of" in shell("SELECT waste_version();", path).stderr
-    check_refused([stored(schema, "=ours", "=waste_sessions")], "SELECT * FROM t", "")
+    sessions = stored(schema, "=ours", "=waste_sessions")
+    check_refused([sessions], "SELECT * FROM t", f"{REFUSAL}|SQL logic error")  # FTS drops the text
 
 
 def test_a_search_index_cannot_name_a_function():

@@ -14,6 +14,7 @@ preprocess() {
 has_compiler() { preprocess stdio.h; }
 # The shell that comes with macOS cannot load extensions.
 has_shell() { sqlite3 :memory: '.help load' | grep '^\.load'; }
+has_fuzzer() { test -e "$(clang -print-file-name="libclang_rt.fuzzer-$(uname -m).a")"; }
 has_python() { python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))'; }
 
 present() {
