@@ -47,18 +47,26 @@ def wide(tmp_path_factory):
 def test_every_family_converts(name, db, model, tmp_path):
     summary = convert(db, model(name), tmp_path / "out")
     assert summary["trunk"] == "Q8G"
-    assert summary["experts"] in ("TCQ4", None)
+    assert summary["experts"] in ("Q8G", None)
     rows = db.rows("SELECT * FROM waste_verify(?, ?)", tmp_path / "out", model(name))
     assert sum(row[5] for row in rows) == summary["weights"]
-    for tensor, layer, _, problem, error, _ in rows:
+    for tensor, _, _, problem, error, _ in rows:
         assert problem is None
-        assert error < (0.01 if layer is None else 0.1), tensor
+        assert error < 0.01, tensor
     original = logits_of(db, model(name), precision="exact")
     reply = db.tokenize("Hello there")
     converted = logits_of(db, tmp_path / "out", precision="exact")
-    assert distance(converted, original) < (0.3 if summary["experts"] else 0.03)
+    assert distance(converted, original) < 0.05
     assert db.tokenize("Hello there") == reply
     db.generate("Hello", max_tokens=2)
+
+
+@pytest.mark.parametrize("name", ["k3", "gpt-oss", "deepseek-v3-fp8", "qwen3.5-moe"])
+def test_every_way_of_storing_experts_takes_the_trellis(name, db, model, tmp_path):
+    convert(db, model(name), tmp_path / "out", experts="TCQ4")
+    worst = "SELECT max(weight_error) FROM waste_verify(?, ?)"
+    assert db.one(worst, tmp_path / "out", model(name)) < 0.1
+    assert distance(logits_of(db, tmp_path / "out"), logits_of(db, model(name))) < 0.3
 
 
 @pytest.mark.parametrize("experts", EXPERT_ERRORS)

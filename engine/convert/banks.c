@@ -10,7 +10,7 @@ typedef struct {
     int layer;
     const stored_expert *experts;  // in the source
     stored_expert record;
-    vq_encoder *encoders;  // by matrix; NULL for the trellis
+    vq_encoder *encoders;  // by matrix; NULL without codebooks
     os_output *file;
 } bank_job;
 
@@ -51,8 +51,10 @@ static bool encode_matrix(worker *w, const bank_job *job, int expert, expert_mat
         uint8_t *values = record + part.values.offset, *scales = record + part.scales.offset;
         if (job->encoders)
             vq_encode(w, &job->encoders[which], &block, values, scales);
-        else
+        else if (part.layout.format == FORMAT_TRELLIS)
             w->encoders->encode_trellis(block.columns, &part.layout, scratch, values, scales);
+        else
+            w->encoders->encode_groups(block.columns, &part.layout, values, scales);
         if (!worker_advance(w, weights_of(&part.layout))) return false;
     }
     return scratch;

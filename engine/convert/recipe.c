@@ -8,7 +8,7 @@
 #include "kernels/codebooks.h"
 #include "store/bank.h"
 
-enum { TCQ2, TCQ3, TCQ4, VQ2R, VQ3R, VQ4P, EXPERT_FORMATS };
+enum { TCQ2, TCQ3, TCQ4, VQ2R, VQ3R, VQ4P, Q8G_EXPERTS, EXPERT_FORMATS };
 enum { Q4G, Q8G, F32, TRUNK_FORMATS };
 
 static const expert_format expert_formats[EXPERT_FORMATS] = {
@@ -18,6 +18,7 @@ static const expert_format expert_formats[EXPERT_FORMATS] = {
     [VQ2R] = {"VQ2R", {.vq = {2, VQ_DIMENSION, 256, 8}}},
     [VQ3R] = {"VQ3R", {.vq = {3, VQ_DIMENSION, 256, 8}}},
     [VQ4P] = {"VQ4P", {.vq = {4, VQ_DIMENSION, 64, 6}}},
+    [Q8G_EXPERTS] = {"Q8G", {.group_bits = 8}},
 };
 
 static const trunk_format trunk_formats[TRUNK_FORMATS] = {
@@ -27,7 +28,10 @@ static const trunk_format trunk_formats[TRUNK_FORMATS] = {
 };
 
 // Smaller models lose more to each bit taken away, and gain less. docs/formats.md has the figures.
-static const int64_t LARGE_MODEL_WEIGHTS = INT64_C(40000000000);
+static const struct {
+    double least_weights;
+    int experts, trunk;
+} defaults[] = {{40e9, TCQ3, Q4G}, {10e9, TCQ4, Q8G}, {0, Q8G_EXPERTS, Q8G}};
 
 enum { SMALL_TENSOR_WEIGHTS = 65536, TENSOR_ALIGNMENT = 64 };
 
@@ -58,7 +62,7 @@ bool recipe_read(recipe *r, const char *options, waste_error *error) {
     } given = {0};
     static const option table[] = {
         {"experts", OPTION_JSON, offsetof(struct given, experts),
-         "TCQ2, TCQ3, TCQ4, VQ2R, VQ3R or VQ4P", .check = is_expert_format},
+         "TCQ2, TCQ3, TCQ4, VQ2R, VQ3R, VQ4P or Q8G", .check = is_expert_format},
         {"trunk", OPTION_JSON, offsetof(struct given, trunk), "Q4G, Q8G or F32",
          .check = is_trunk_format},
         {"threads", OPTION_INTEGER, offsetof(struct given, threads), "an integer from 1 to 256", 1,
@@ -126,9 +130,10 @@ static bool plan_banks(recipe *r, const routed_spec *routed, waste_error *error)
 }
 
 bool recipe_plan(recipe *r, const inventory *source, waste_error *error) {
-    bool large = inventory_weights(source) >= LARGE_MODEL_WEIGHTS;
-    if (!r->experts) r->experts = &expert_formats[large ? TCQ3 : TCQ4];
-    if (!r->trunk) r->trunk = &trunk_formats[large ? Q4G : Q8G];
+    int tier = 0;
+    while ((double)inventory_weights(source) < defaults[tier].least_weights) tier++;
+    if (!r->experts) r->experts = &expert_formats[defaults[tier].experts];
+    if (!r->trunk) r->trunk = &trunk_formats[defaults[tier].trunk];
     return plan_trunk(r, source, error) &&
            (!source->routed_layers || plan_banks(r, &source->design->routed, error));
 }

@@ -26,8 +26,14 @@ enum {
 // Within a codebook's header. The CRC is of the vectors, or 0 where the writer gave none.
 enum { BOOK_ID = 4, BOOK_FORMAT = 6, BOOK_DIMENSION = 7, BOOK_ENTRIES = 8, BOOK_CRC = 12 };
 
-enum { CODE_VQ = 4, CODE_VQ2R = 5, CODE_VQ4P = 8, CODE_TRELLIS = 100 };  // the last, plus its bits
-enum { TRELLIS_START = 64 };  // so that no load of a vector straddles cache lines
+enum {
+    CODE_Q8G = 2,
+    CODE_VQ = 4,
+    CODE_VQ2R = 5,
+    CODE_VQ4P = 8,
+    CODE_TRELLIS = 100
+};                            // the last, plus its bits
+enum { ALIGNED_START = 64 };  // so that no load of a vector straddles cache lines
 
 bank_spec bank_spec_read(const fields *parent, const waste_manifest *manifest) {
     const fields quant = field_object(parent, "expert_quant");
@@ -35,6 +41,9 @@ bank_spec bank_spec_read(const fields *parent, const waste_manifest *manifest) {
         return (bank_spec){.codebook_file = -1,
                            .trellis_bits = field_int(&quant, "trellis_bits", REQUIRED,
                                                      TRELLIS_LEAST_BITS, TRELLIS_MOST_BITS)};
+    if (field(&quant, "group_bits"))
+        return (bank_spec){.codebook_file = -1,
+                           .group_bits = field_int(&quant, "group_bits", REQUIRED, 8, 8)};
     vq_spec vq;
     vq.stages = field_int(&quant, "stages", 3, 1, 8);
     vq.dimension = field_int(&quant, "vec_dim", 8, 1, 64);
@@ -49,26 +58,31 @@ bank_spec bank_spec_read(const fields *parent, const waste_manifest *manifest) {
 
 json_t *bank_spec_json(const bank_spec *spec) {
     if (spec->trellis_bits) return json_pack("{si}", "trellis_bits", spec->trellis_bits);
+    if (spec->group_bits) return json_pack("{si}", "group_bits", spec->group_bits);
     const vq_spec *vq = &spec->vq;
     return json_pack("{si si si si}", "stages", vq->stages, "vec_dim", vq->dimension, "entries",
                      vq->entries, "index_bits", vq->index_bits);
 }
 
+static matrix_layout layout_in_bank(const bank_spec *spec, int rows, int columns) {
+    if (spec->trellis_bits) return layout_of_trellis(spec->trellis_bits, rows, columns);
+    if (spec->group_bits) return layout_of(FORMAT_Q8, rows, columns, TILE_COLUMNS, 1);
+    return layout_of_vq(&spec->vq, rows, columns);
+}
+
 stored_expert record_layout(const bank_spec *spec, int width, int inner_width) {
-    stored_expert expert = {.record_bytes =
-                                spec->trellis_bits ? TRELLIS_START : RECORD_HEADER_BYTES};
+    stored_expert expert = {.record_bytes = spec->vq.stages ? RECORD_HEADER_BYTES : ALIGNED_START};
     for (int i = 0; i < EXPERT_MATRICES; i++) {
         stored_matrix *m = &expert.matrices[i];
-        int rows = i == EXPERT_DOWN ? width : inner_width, columns = width + inner_width - rows;
-        m->layout = spec->trellis_bits ? layout_of_trellis(spec->trellis_bits, rows, columns)
-                                       : layout_of_vq(&spec->vq, rows, columns);
+        m->layout = i == EXPERT_DOWN ? layout_in_bank(spec, width, inner_width)
+                                     : layout_in_bank(spec, inner_width, width);
         m->checksum = -1;
         m->values.offset = expert.record_bytes;
         expert.record_bytes += layout_value_bytes(&m->layout);
     }
     for (int i = 0; i < EXPERT_MATRICES; i++) {
         expert.matrices[i].scales.offset = expert.record_bytes;
-        expert.record_bytes += (int64_t)sizeof(uint16_t) * expert.matrices[i].layout.rows;
+        expert.record_bytes += layout_scale_bytes(&expert.matrices[i].layout);
     }
     return expert;
 }
@@ -132,6 +146,7 @@ static int largest_byte(const uint8_t *bytes, size_t count) {
 
 static int format_code(const bank_spec *spec) {
     if (spec->trellis_bits) return CODE_TRELLIS + spec->trellis_bits;
+    if (spec->group_bits) return CODE_Q8G;
     return spec->vq.index_bits == 6 ? CODE_VQ4P : CODE_VQ;
 }
 

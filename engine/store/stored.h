@@ -38,6 +38,7 @@ typedef struct {
     vq_spec vq;
     int codebook_file;
     int trellis_bits;  // 0 unless they are trellis-coded
+    int group_bits;    // 8 if they are Q8G, else 0
 } bank_spec;
 
 // Checks a record's header and, with `checksum`, its CRC. The error names layer and expert.
