@@ -29,11 +29,16 @@ def contents(folder):
 
 def logits_of(db, path, **options):
     db.attach(path, default=True, **options)
-    return db.logits(PROMPT)
+    return [db.logits(PROMPT[:length]) for length in range(1, 10)]
 
 
 def distance(ours, theirs):
     return np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
+
+
+def usual_distance(ours, theirs):
+    """The median, since the least error can tip a router's close call for some token."""
+    return np.median(list(map(distance, ours, theirs)))
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +61,7 @@ def test_every_family_converts(name, db, model, tmp_path):
     original = logits_of(db, model(name), precision="exact")
     reply = db.tokenize("Hello there")
     converted = logits_of(db, tmp_path / "out", precision="exact")
-    assert distance(converted, original) < 0.05
+    assert usual_distance(converted, original) < 0.05
     assert db.tokenize("Hello there") == reply
     db.generate("Hello", max_tokens=2)
 
@@ -66,7 +71,7 @@ def test_every_way_of_storing_experts_takes_the_trellis(name, db, model, tmp_pat
     convert(db, model(name), tmp_path / "out", experts="TCQ4")
     worst = "SELECT max(weight_error) FROM waste_verify(?, ?)"
     assert db.one(worst, tmp_path / "out", model(name)) < 0.1
-    assert distance(logits_of(db, tmp_path / "out"), logits_of(db, model(name))) < 0.3
+    assert usual_distance(logits_of(db, tmp_path / "out"), logits_of(db, model(name))) < 0.3
 
 
 @pytest.mark.parametrize("experts", EXPERT_ERRORS)
@@ -104,8 +109,8 @@ def test_the_trellis_is_as_documented(bits, db, model, tmp_path):
     write_checkpoint(tmp_path / "decoded", config, tensors)
     copy_text_files(source, tmp_path / "decoded")
     wanted = logits_of(db, tmp_path / "decoded", precision="exact")
-    assert distance(logits_of(db, target, precision="exact"), wanted) < 1e-5
-    assert distance(logits_of(db, target, precision="fast"), wanted) < 0.03
+    assert max(map(distance, logits_of(db, target, precision="exact"), wanted)) < 1e-5
+    assert usual_distance(logits_of(db, target, precision="fast"), wanted) < 0.03
 
 
 @pytest.mark.parametrize("experts", ["TCQ3", "VQ4P"])

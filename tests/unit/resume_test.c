@@ -153,8 +153,10 @@ int main(void) {
     return 0;
 }
 #else
-// Its faults are injected through Linux's dynamic linker.
+#include <stdio.h>
+
 int main(void) {
+    puts("skipped: stopping a conversion, which needs the dynamic linker of Linux");
     return 0;
 }
 #endif

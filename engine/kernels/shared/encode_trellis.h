@@ -92,9 +92,9 @@ KERNEL_INLINE void put_step(vword planes[][TRELLIS_WORDS], int bits, int word, i
     if (bits == 4) planes[3][word] |= rest >> 2 << bit;
 }
 
-// Writes the paths that end in `state`. Gives the scale by which the levels stand for the targets.
+// Writes the paths that end in `state`. Gives the levels' least-squares scale.
 KERNEL_INLINE vfloat trace_back(const trellis_search *s, int bits, vword state, uint8_t *values) {
-    vfloat target_squares = {0}, products = {0}, level_squares = {0};
+    vfloat products = {0}, level_squares = {0};
     for (int tile = s->steps / TILE_COLUMNS - 1; tile >= 0; tile--) {
         vword planes[TRELLIS_MOST_BITS][TRELLIS_WORDS] = {0};
         for (int t = TILE_COLUMNS - 1; t >= 0; t--) {
@@ -104,7 +104,7 @@ KERNEL_INLINE vfloat trace_back(const trellis_search *s, int bits, vword state, 
             vfloat target = target_at(s, step);
             vword index = nearest_in_subset(target, subset, bits);
             put_step(planes, bits, t % TRELLIS_WORDS, t / TRELLIS_WORDS, state & 1, index >> 2);
-            target_squares += target * target, products += target * level_of(index, bits);
+            products += target * level_of(index, bits);
             level_squares += level_of(index, bits) * level_of(index, bits);
             state = window >> 1;
         }
@@ -112,7 +112,7 @@ KERNEL_INLINE vfloat trace_back(const trellis_search *s, int bits, vword state, 
             store_words(values + (tile * bits * TRELLIS_WORDS + i) * sizeof(line) + 4 * s->row,
                         planes[i / TRELLIS_WORDS][i % TRELLIS_WORDS]);
     }
-    return choose(products > 0, target_squares / products, splat(0));
+    return larger(products / level_squares, splat(0));
 }
 
 // The mean of the tiles' variances, each weighted by itself: where they differ, clipping the loud
