@@ -8,7 +8,7 @@
 #include "cli/core/model.h"
 #include "cli/core/terminal.h"
 
-enum { SHORT_PROMPT = 4, MOST_WORDS = 1 << 22 };
+enum { SHORT_PROMPT = 8, MOST_WORDS = 1 << 22 };
 
 typedef struct {
     const char *name;

@@ -5,7 +5,7 @@
 #include "cli/core/watch.h"
 
 static const char AS_LINE[] = "WITH summary(s) AS MATERIALIZED (SELECT waste_convert(?, ?, ?)) "
-                              "SELECT format('%s: %s from %s, %.2f bits per weight', s ->> 'path', "
+                              "SELECT format('%s: %s from %s, %.2f bits per weight', ?2, "
                               "format_size(s ->> 'bytes'), format_size(s ->> 'source_bytes'), "
                               "8.0 * (s ->> 'bytes') / (s ->> 'weights')) FROM summary";
 

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 
 #include "cli/commands.h"
-#include "cli/core/interrupt.h"
 #include "cli/core/model.h"
 #include "cli/core/template.h"
 #include "cli/core/terminal.h"
 #include "cli/core/watch.h"
+#include "os/file.h"
 
 enum { MODEL, DATABASE, TABLE, COLUMN, TEMPLATE };
 
@@ -25,10 +25,10 @@ typedef struct {
 
 static bool open_database(invocation *in) {
     const char *apart = setting_text(in, "db");
-    if (!database_open(&in->db, in->operands[DATABASE], SQLITE_OPEN_READWRITE, &in->error))
-        return false;
-    interrupt_catch(in->db.handle);
-    return !apart || database_run(&in->db, "ATTACH ? AS waste", VALUES(value_string(apart)));
+    const char *path = in->operands[DATABASE];
+    if (!file_exists(path)) return fail(&in->error, WASTE_IO, "there is no database %s", path);
+    return model_open_at(in, path, 0) &&
+           (!apart || database_run(&in->db, "ATTACH ? AS waste", VALUES(value_string(apart))));
 }
 
 // The rowid, under a name that no column has taken, or else the primary key as text.

@@ -7,9 +7,9 @@
 static const char AS_JSON[] =
     "SELECT json_group_array(json_object('name', name, 'layer', layer, 'expert', expert, "
     "'problem', problem, 'weight_error', weight_error, 'weights', weights)) FROM temp.findings";
-static const char AS_LINES[] =
-    "SELECT iif(problem IS NULL, format('%8.4f  %s', weight_error, name), name || ': ' || problem) "
-    "FROM temp.findings ORDER BY problem IS NOT NULL, rowid";
+static const char AS_LINES[] = "SELECT iif(problem IS NULL, format('%8.4f  %s', weight_error, "
+                               "name), ifnull(name || ': ', '') || problem) "
+                               "FROM temp.findings ORDER BY problem IS NOT NULL, rowid";
 
 static bool verify(invocation *in) {
     database *db = &in->db;

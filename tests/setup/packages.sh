@@ -15,6 +15,7 @@ has_compiler() { preprocess stdio.h; }
 # The shell that comes with macOS cannot load extensions.
 has_shell() { sqlite3 :memory: '.help load' | grep '^\.load'; }
 has_fuzzer() { test -e "$(clang -print-file-name="libclang_rt.fuzzer-$(uname -m).a")"; }
+has_authorities() { [ -s /etc/ssl/certs/ca-certificates.crt ] || [ -s /etc/ssl/cert.pem ] || [ -d /etc/pki/tls ]; }
 has_python() { python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))'; }
 
 present() {

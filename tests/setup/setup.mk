@@ -19,17 +19,13 @@ $(BUILD)/packages-checked:
 
 DEMO_REPOSITORY := HuggingFaceTB/SmolLM2-135M-Instruct
 DEMO_MODEL := build/models/$(notdir $(DEMO_REPOSITORY))
-DEMO_FILES := $(addprefix $(DEMO_MODEL)/, \
-	config.json generation_config.json tokenizer.json tokenizer_config.json model.safetensors)
 
-$(DEMO_FILES):
-	@echo "Downloading $(DEMO_REPOSITORY): $(@F)"
-	@curl --fail --location --progress-bar --retry 3 --continue-at - --create-dirs \
-	    --output $@.partial https://huggingface.co/$(DEMO_REPOSITORY)/resolve/main/$(@F)
-	@mv $@.partial $@
+# Pulled once, so that the demo then works offline. The weights are the last file to arrive.
+$(DEMO_MODEL)/model.safetensors: | $(BUILD)/waste
+	@$(BUILD)/waste pull $(DEMO_REPOSITORY) $(DEMO_MODEL) >/dev/null
 
 demo: setup
 	@echo Building
-	@$(MAKE) $(SUBMAKE_FLAGS) --silent all $(DEMO_FILES)
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent all $(DEMO_MODEL)/model.safetensors
 	@printf '%s\n' ".load $(BUILD)/waste0" "SELECT waste_attach('$(DEMO_MODEL)');" \
 	    "SELECT waste_generate('What is the capital of Italy?');" | sqlite3 -bail -echo

@@ -87,9 +87,8 @@ static bool bind(database *db, sqlite3_stmt *statement, int index, value v) {
     if (v.type == VALUE_TEXT)
         return check(db, sqlite3_bind_text64(statement, index, v.bytes.data, v.bytes.size,
                                              SQLITE_TRANSIENT, SQLITE_UTF8));
-    char *text = json_dumps(v.json, JSON_COMPACT | JSON_ENCODE_ANY);
-    return text ? check(db, sqlite3_bind_text(statement, index, text, -1, free))
-                : fail_memory(db->error);
+    char *text = json_finish(json_incref((json_t *)v.json), db->error);
+    return text && check(db, sqlite3_bind_text(statement, index, text, -1, free));
 }
 
 sqlite3_stmt *database_query(database *db, const char *sql, values arguments) {

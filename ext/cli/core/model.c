@@ -17,14 +17,20 @@ static bool find_own_database(buffer *path, waste_error *error) {
     return path->failed ? fail_memory(error) : folders_make_above(path->data, 0700, error);
 }
 
+bool model_open_at(invocation *in, const char *path, int flags) {
+    flags |= SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
+    if (!database_open(&in->db, path, flags, &in->error)) return false;
+    interrupt_catch(in->db.handle);
+    return true;
+}
+
 bool model_open_database(invocation *in, bool keeps) {
     const char *path = setting_text(in, "db");
     buffer own = {0};
     bool ok = path || !keeps || find_own_database(&own, &in->error);
     if (!path) path = keeps ? own.data : ":memory:";
-    ok = ok && database_open(&in->db, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &in->error);
+    ok = ok && model_open_at(in, path, 0);
     buffer_free(&own);
-    interrupt_catch(in->db.handle);
     return ok;
 }
 

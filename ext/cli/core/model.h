@@ -3,8 +3,10 @@
 
 #include "cli/core/invocation.h"
 
+// From here on, Ctrl-C interrupts SQL. `flags` adds to those for writing and creating.
+bool model_open_at(invocation *in, const char *path, int flags);
 // Opens --db. Without it, opens the user's own database if there is something to keep, and
-// otherwise one in memory. From here on, Ctrl-C interrupts SQL.
+// otherwise one in memory.
 bool model_open_database(invocation *in, bool keeps);
 // Attaches a folder, or finds a model that is attached already. Names it in `in->options`.
 bool model_attach(invocation *in);

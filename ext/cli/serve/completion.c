@@ -33,6 +33,18 @@ static bool next_row(completion *c) {
     return ok;
 }
 
+// Models have different efforts, or none, and refuse the others before any work is done.
+static bool first_row(completion *c) {
+    waste_status *status = &c->db->error->status;
+    for (;; *status = WASTE_OK) {
+        sqlite3_finalize(c->rows);
+        c->rows = prompt_query(c->db, SELECT_ROWS, &c->question.prompt, c->question.options, "");
+        if (next_row(c)) return true;
+        bool refused = *status == WASTE_INVALID || *status == WASTE_UNSUPPORTED;
+        if (!refused || !question_try_other_effort(&c->question)) return false;
+    }
+}
+
 static bool at_last_row(const completion *c) {
     return sqlite3_column_type(c->rows, FINISH) != SQLITE_NULL;
 }
@@ -188,9 +200,9 @@ enum MHD_Result completion_send(completion *c) {
     snprintf(c->id, sizeof c->id, "%s-%016llx", c->question.is_chat ? "chatcmpl" : "cmpl", noise);
     c->created = time(NULL);
     c->started_at = clock_seconds();
-    c->rows = prompt_query(c->db, SELECT_ROWS, &c->question.prompt, c->question.options, "");
+    bool started = first_row(c);
     question_free(&c->question);
-    if (!next_row(c)) return send_error(c);
+    if (!started) return send_error(c);
     return c->question.streams ? send_events(c) : send_whole(c);
 }
 

@@ -153,6 +153,20 @@ bool question_read(question *q, const buffer *body, json_t *defaults, waste_erro
     return ok;
 }
 
+bool question_try_other_effort(question *q) {
+    // NULL leaves the effort to the model.
+    static const char *const NEXT_BEST[][2] = {{"minimal", "low"}, {"low", NULL},
+                                               {"medium", "high"}, {"high", NULL},
+                                               {"xhigh", "max"},   {"max", "high"}};
+    for (size_t i = 0; i < COUNT_OF(NEXT_BEST); i++) {
+        if (!is_string(field(q->options, "thinking"), NEXT_BEST[i][0])) continue;
+        const char *other = NEXT_BEST[i][1];
+        return !json_object_set_new(q->options, "thinking",
+                                    other ? json_string(other) : json_true());
+    }
+    return false;
+}
+
 void question_free(question *q) {
     prompt_free(&q->prompt);
     json_decref(q->options);

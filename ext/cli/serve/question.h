@@ -12,4 +12,7 @@ typedef struct {
 } question;
 
 bool question_read(question *q, const buffer *body, json_t *defaults, waste_error *error);
+// After the model has refused it: replaces the reasoning effort with the next best, if there is
+// one.
+bool question_try_other_effort(question *q);
 void question_free(question *q);

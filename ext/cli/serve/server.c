@@ -26,14 +26,6 @@ static bool warm_up(invocation *in) {
                         VALUES(value_json(in->options)));
 }
 
-static bool attach_shared(invocation *in) {
-    bool ok =
-        database_open(&in->db, SHARED_DATABASE,
-                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI, &in->error);
-    interrupt_catch(in->db.handle);
-    return ok && model_attach(in);
-}
-
 static bool run_until_interrupted(server *s, int listener, const char *address,
                                   waste_error *error) {
     signal(SIGPIPE, SIG_IGN);
@@ -73,7 +65,7 @@ bool serve(invocation *in) {
     int listener = access_listen(setting_text(in, "host"), setting_count(in, "port", 8000), s.key,
                                  address, sizeof address, error);
     if (listener < 0) return false;
-    if (!attach_shared(in) || !warm_up(in) ||
+    if (!model_open_at(in, SHARED_DATABASE, SQLITE_OPEN_URI) || !model_attach(in) || !warm_up(in) ||
         !seating_start(&s.seating, SHARED_DATABASE, (size_t)seats, error))
         return close(listener), false;
     s.model = in->model;
