@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/numbers.h"
 #include "os/memory.h"
-#include "run/step.h"
+#include "run/roster.h"
 
 // The first image for NULL, and NULL after the last.
 static job_image *next_image(const job *j, job_image *image) {
@@ -85,8 +85,8 @@ static bool encode_images_of(job *j, const network_settings *settings, waste_err
 }
 
 bool images_encode(waste_model *model, const network_settings *settings, waste_error *error) {
-    for (int i = 0; i < model->step->count; i++)
-        if (!encode_images_of(model->step->parts[i].owner, settings, error)) return false;
+    for (int i = 0; i < model->roster->count; i++)
+        if (!encode_images_of(model->roster->parts[i].owner, settings, error)) return false;
     return true;
 }
 

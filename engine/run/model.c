@@ -5,8 +5,8 @@
 
 #include "base/numbers.h"
 #include "run/budget.h"
+#include "run/roster.h"
 #include "run/scheduler.h"
-#include "run/step.h"
 #include "store/manifest.h"
 
 bool model_enter(const waste_model *model, waste_error *error) {
@@ -150,10 +150,10 @@ void model_unload(waste_model *model) {
         network_close(model->net);
     }
     images_close_tower(model);
-    step_free(model->step);
+    roster_free(model->roster);
     crew_quit(model->team);
     model->net = NULL;
-    model->step = NULL;
+    model->roster = NULL;
     model->team = NULL;
     model->plan = (load_plan){0};
     model->cache_limit = 0;

@@ -8,7 +8,7 @@
 #include "run/process.h"
 
 typedef struct job job;
-typedef struct step step;
+typedef struct roster roster;
 
 struct waste_model {
     // Fixed once it is open.
@@ -53,7 +53,7 @@ struct waste_model {
     network *net;
     vision_tower *tower;
     crew *team;
-    step *step;
+    roster *roster;
 
     pthread_t thread;
     pthread_cond_t work_posted;

@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "os/memory.h"
 #include "run/draft.h"
-#include "run/step.h"
+#include "run/roster.h"
 
 // How many hidden states go through the head at once, with their logits stored and without.
 enum { LOGIT_GROUP = 16, PICK_GROUP = 256 };
@@ -179,7 +179,7 @@ static bool apply_mask_late(output_space *space, output *o) {
 }
 
 // Output i follows i guesses, and so counts only if the reply has come to be those very tokens.
-static bool take_tokens(output_space *space, step_part *part, output *outputs) {
+static bool take_tokens(output_space *space, roster_part *part, output *outputs) {
     job *j = part->owner;
     size_t base = outputs->position + 1, drafted = (size_t)part->drafted, confirmed = 0;
     int32_t guesses[MOST_DRAFTED];
@@ -198,7 +198,7 @@ static bool take_tokens(output_space *space, step_part *part, output *outputs) {
     return true;
 }
 
-static bool take_scores(const step_part *part, const output *outputs, size_t count) {
+static bool take_scores(const roster_part *part, const output *outputs, size_t count) {
     job *j = part->owner;
     const label_set *labels = j->task->labels;
     for (const output *o = outputs; o < outputs + count; o++) {
@@ -217,11 +217,11 @@ static bool take_scores(const step_part *part, const output *outputs, size_t cou
     return true;
 }
 
-static size_t list_outputs(output_space *space, const step *s, const float *hidden) {
+static size_t list_outputs(output_space *space, const roster *r, const float *hidden) {
     output *o = space->outputs;
-    for (int i = 0; i < s->count; i++) {
-        const step_item *item = &s->items[i];
-        job *j = s->parts[i].owner;
+    for (int i = 0; i < r->count; i++) {
+        const step_item *item = &r->items[i];
+        job *j = r->parts[i].owner;
         for (int k = 0; k < item->outputs; k++, hidden += space->width)
             *o++ = (output){j, hidden, (size_t)(item->position + item->count - item->outputs + k),
                             .masked = j->matcher && k == 0,
@@ -231,18 +231,18 @@ static size_t list_outputs(output_space *space, const step *s, const float *hidd
 }
 
 bool outputs_take(waste_model *model, const float *hidden, waste_error *error) {
-    step *s = model->step;
-    output_space *space = s->outputs;
+    roster *r = model->roster;
+    output_space *space = r->outputs;
     space->model = model;
-    size_t count = list_outputs(space, s, hidden);
+    size_t count = list_outputs(space, r, hidden);
     if (!run_head(space, count, HEAD_PICKS, error) ||
         !run_head(space, count, HEAD_GIVES_LOGITS, error))
         return false;
     output *outputs = space->outputs;
-    for (int i = 0; i < s->count; outputs += s->items[i++].outputs) {
-        step_part *part = &s->parts[i];
+    for (int i = 0; i < r->count; outputs += r->items[i++].outputs) {
+        roster_part *part = &r->parts[i];
         job *j = part->owner;
-        size_t own = (size_t)s->items[i].outputs;
+        size_t own = (size_t)r->items[i].outputs;
         if (!own || j->ended) continue;
         if (!(answer_samples(j) ? take_tokens(space, part, outputs)
                                 : take_scores(part, outputs, own)))

@@ -1,7 +1,7 @@
 #include "run/scheduler.h"
 
 #include "run/budget.h"
-#include "run/step.h"
+#include "run/roster.h"
 #include "store/manifest.h"
 
 // Blocks are recycled across a pause this short, as between the rows of a plain SELECT.
@@ -62,7 +62,7 @@ static network_settings settings_for(waste_model *model) {
 
 static bool open_network(waste_model *model, waste_error *error) {
     network_settings settings = settings_for(model);
-    if (!(model->step = step_new(model))) return fail_memory(error);
+    if (!(model->roster = roster_new(model))) return fail_memory(error);
     model->net = network_open(model->design, model->files, model->team->workers, &settings, error);
     return model->net;
 }
@@ -91,7 +91,7 @@ static bool compute(waste_model *model, double *output_seconds, waste_error *err
     const float *hidden;
     network_settings settings = settings_for(model);
     if (!images_encode(model, &settings, error) ||
-        !network_step(model->net, model->step->items, model->step->count, &hidden, error))
+        !network_step(model->net, model->roster->items, model->roster->count, &hidden, error))
         return false;
     double started = clock_seconds();
     bool ok = outputs_take(model, hidden, error);
@@ -101,7 +101,7 @@ static bool compute(waste_model *model, double *output_seconds, waste_error *err
 
 static void run_step(scheduler *self) {
     waste_model *model = self->model;
-    bool has_background = model->step->parts[model->step->count - 1].owner->background;
+    bool has_background = model->roster->parts[model->roster->count - 1].owner->background;
     if (self->just_loaded && model->hot_count)
         network_warm(model->net, model->hot, model->hot_count);
     self->just_loaded = false;
@@ -111,7 +111,7 @@ static void run_step(scheduler *self) {
     bool ok = compute(model, &output_seconds, &error);
     // A file that has changed explains a failed read better than the read does.
     if (!ok && error.status != WASTE_CANCELLED) files_check(model->files, &error);
-    if (model->step->borrowed_bytes) network_trim_scratch(model->net);
+    if (model->roster->borrowed_bytes) network_trim_scratch(model->net);
     double seconds = end_work(model, started), head_before = model->stats.head_seconds;
 
     model_read_counters(model);
@@ -120,7 +120,7 @@ static void run_step(scheduler *self) {
     output_seconds -= model->stats.head_seconds - head_before;
     if (output_seconds > 0) model->stats.sampling_seconds += output_seconds;
     if (has_background) self->background_due = started + seconds / BACKGROUND_SHARE;
-    step_settle(model, ok ? NULL : &error);
+    roster_settle(model, ok ? NULL : &error);
 }
 
 // Not every change that frees a little memory is announced, so it also looks again by itself.
@@ -146,14 +146,14 @@ static void await_states(scheduler *self) {
 
 static void work_within_allowance(scheduler *self) {
     waste_model *model = self->model;
-    step_shed(model);
+    roster_shed(model);
     if (!model->loaded) {
         load(self);
         return;
     }
-    step_build(model, clock_seconds() >= self->background_due);
-    budget_fill_cache(model, model->step->crowded);
-    if (model->step->count) {
+    roster_build(model, clock_seconds() >= self->background_due);
+    budget_fill_cache(model, model->roster->crowded);
+    if (model->roster->count) {
         self->patience_ends = 0;
         run_step(self);
     } else if (model->first) {
@@ -171,7 +171,7 @@ static void work(scheduler *self) {
     } else if (status == CLAIM_REFUSED) {
         fail_all(model, &error);
     } else {
-        step_shed(model);
+        roster_shed(model);
         await_memory();
     }
 }

@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 #include "run/budget.h"
-#include "run/step.h"
+#include "run/roster.h"
 
 enum {
     LEAST_SHARED = 4,  // tokens, beyond what is saved already
@@ -23,9 +23,9 @@ static size_t shared_beyond(size_t known, const uint64_t *a, const uint64_t *b, 
 }
 
 static bool follows_leader(const job *j, size_t known) {
-    const step *s = j->model->step;
-    for (int i = 0; i < s->count; i++) {
-        const job *leader = s->parts[i].owner;
+    const roster *r = j->model->roster;
+    for (int i = 0; i < r->count; i++) {
+        const job *leader = r->parts[i].owner;
         size_t point = leader->branch_point;
         if (point && point <= job_reusable(j) &&
             shared_beyond(known, j->keys, leader->keys, point) == point)

@@ -1,4 +1,5 @@
-// One pass of the network over parts of many jobs: choosing the parts, and settling them after.
+// The parts of jobs that go through one step of the network: choosing them, and settling them
+// after.
 #pragma once
 
 #include "run/job.h"
@@ -14,11 +15,11 @@ typedef struct {
     bool branches;
     size_t path;
     sequence branch;
-} step_part;
+} roster_part;
 
-struct step {
+struct roster {
     step_item *items;
-    step_part *parts;
+    roster_part *parts;
     const float **embeddings;  // by token, for the items that have images
     int count, tokens;
     int64_t borrowed_bytes;  // of scratch, counted among the blocks in use
@@ -26,15 +27,15 @@ struct step {
     output_space *outputs;
 };
 
-step *step_new(const waste_model *model);
-void step_free(step *s);
+roster *roster_new(const waste_model *model);
+void roster_free(roster *r);
 
 // All of these need the lock.
 
 // Evicts prefixes and sets jobs aside until the blocks in use fit their limit, if they can.
-void step_shed(waste_model *model);
+void roster_shed(waste_model *model);
 // Leaves the step empty only when the first job cannot have the memory that it needs. Without
 // `with_background`, background jobs run only if no others do.
-void step_build(waste_model *model, bool with_background);
+void roster_build(waste_model *model, bool with_background);
 // `failure` is NULL after a step that ran.
-void step_settle(waste_model *model, const waste_error *failure);
+void roster_settle(waste_model *model, const waste_error *failure);

@@ -1,6 +1,6 @@
 // Jobs are served strictly in the order of the queue, and one takes memory only from those behind
 // it. The first can therefore always have the whole reserve, and nothing deadlocks.
-#include "run/step.h"
+#include "run/roster.h"
 
 #include <stdlib.h>
 
@@ -9,26 +9,26 @@
 #include "run/draft.h"
 #include "run/sharing.h"
 
-step *step_new(const waste_model *model) {
+roster *roster_new(const waste_model *model) {
     size_t tokens = (size_t)model->plan.step_tokens;
-    step *s = calloc(1, sizeof *s);
-    if (!s) return NULL;
-    s->items = calloc(tokens, sizeof *s->items);
-    s->parts = calloc(tokens, sizeof *s->parts);
-    s->embeddings = calloc(tokens, sizeof *s->embeddings);
-    s->outputs = outputs_new(model->design, tokens);
-    if (s->items && s->parts && s->embeddings && s->outputs) return s;
-    step_free(s);
+    roster *r = calloc(1, sizeof *r);
+    if (!r) return NULL;
+    r->items = calloc(tokens, sizeof *r->items);
+    r->parts = calloc(tokens, sizeof *r->parts);
+    r->embeddings = calloc(tokens, sizeof *r->embeddings);
+    r->outputs = outputs_new(model->design, tokens);
+    if (r->items && r->parts && r->embeddings && r->outputs) return r;
+    roster_free(r);
     return NULL;
 }
 
-void step_free(step *s) {
-    if (!s) return;
-    outputs_free(s->outputs);
-    free(s->embeddings);
-    free(s->parts);
-    free(s->items);
-    free(s);
+void roster_free(roster *r) {
+    if (!r) return;
+    outputs_free(r->outputs);
+    free(r->embeddings);
+    free(r->parts);
+    free(r->items);
+    free(r);
 }
 
 // ---- Finding memory ----
@@ -63,7 +63,7 @@ static bool free_anything(waste_model *model, const job *self) {
            give_up_kept_state(model);
 }
 
-void step_shed(waste_model *model) {
+void roster_shed(waste_model *model) {
     while (model->blocks.used_bytes > model->blocks.limit && free_anything(model, NULL)) {
     }
     budget_make_way(model, 0);
@@ -71,7 +71,7 @@ void step_shed(waste_model *model) {
 
 // A job that is only starting displaces none of its own kind.
 static bool free_something(waste_model *model, const job *self) {
-    if (model->step->count == 0) return free_anything(model, self);
+    if (model->roster->count == 0) return free_anything(model, self);
     if (prefixes_evict(&model->prefixes, false)) return true;
     if (self->admitted) return set_aside_youngest(model, self, false);
     return !self->background && set_aside_youngest(model, self, true);
@@ -79,7 +79,7 @@ static bool free_something(waste_model *model, const job *self) {
 
 typedef struct {
     waste_model *model;
-    step *step;
+    roster *roster;
     int capacity;      // in tokens
     int64_t headroom;  // a page for each reply in the step that may yet need one
     bool closed;       // to jobs not yet admitted, so that none overtakes another
@@ -88,7 +88,7 @@ typedef struct {
 
 // Readies the job's sequence, or its branch, for running up to `end`. If the system has no memory,
 // the job ends.
-static bool secure(builder *b, step_part *part, size_t end, bool with_fixed) {
+static bool secure(builder *b, roster_part *part, size_t end, bool with_fixed) {
     block_store *blocks = &b->model->blocks;
     job *j = part->owner;
     sequence *s = part->branches ? &part->branch : &j->state;
@@ -102,7 +102,7 @@ static bool secure(builder *b, step_part *part, size_t end, bool with_fixed) {
         if (!free_something(b->model, j)) return false;
     if (growth) budget_make_way(b->model, growth);
     bool has_images = j->image_count && s->length < j->prompt_length;
-    if ((!has_images || images_grow(j, end, b->step->embeddings + b->step->tokens)) &&
+    if ((!has_images || images_grow(j, end, b->roster->embeddings + b->roster->tokens)) &&
         sequence_grow(blocks, s, extent, with_fixed, &part->replaced))
         return true;
     if (!j->in_step) answer_fail(j, &(waste_error){WASTE_NO_MEMORY, "out of memory"});
@@ -115,21 +115,21 @@ static float *data_of(const block *fixed) {
     return fixed ? fixed->data : NULL;
 }
 
-static void add_part(builder *b, const step_part *part, const sequence *s, bool with_fixed,
+static void add_part(builder *b, const roster_part *part, const sequence *s, bool with_fixed,
                      const float *fixed_in, step_item item) {
     item.position = (int)s->length;
     item.fixed_in = fixed_in;
     item.fixed_out = with_fixed ? data_of(s->fixed) : NULL;
     item.pages = s->page_data;
     if (part->owner->image_count && s->length < part->owner->prompt_length)
-        item.embeddings = b->step->embeddings + b->step->tokens;
-    b->step->parts[b->step->count] = *part;
-    b->step->items[b->step->count++] = item;
-    b->step->tokens += item.count;
+        item.embeddings = b->roster->embeddings + b->roster->tokens;
+    b->roster->parts[b->roster->count] = *part;
+    b->roster->items[b->roster->count++] = item;
+    b->roster->tokens += item.count;
     int64_t borrowed =
-        MAX(b->step->tokens - b->model->plan.own_tokens, 0) * needs_per_token(&b->model->needs);
-    budget_make_way(b->model, borrowed - b->step->borrowed_bytes);
-    blocks_charge(&b->model->blocks, &b->step->borrowed_bytes, borrowed);
+        MAX(b->roster->tokens - b->model->plan.own_tokens, 0) * needs_per_token(&b->model->needs);
+    budget_make_way(b->model, borrowed - b->roster->borrowed_bytes);
+    blocks_charge(&b->model->blocks, &b->roster->borrowed_bytes, borrowed);
     part->owner->in_step = part->owner->admitted = true;
 }
 
@@ -137,9 +137,9 @@ static void add_part(builder *b, const step_part *part, const sequence *s, bool 
 static size_t tokens_left(const builder *b, int64_t needed) {
     const waste_model *model = b->model;
     int64_t free_bytes = model->blocks.limit - model->blocks.used_bytes - b->headroom - needed;
-    int64_t affordable = MAX(b->step->tokens, model->plan.own_tokens) +
+    int64_t affordable = MAX(b->roster->tokens, model->plan.own_tokens) +
                          MAX(free_bytes, 0) / needs_per_token(&model->needs);
-    return (size_t)MAX(MIN(b->capacity, affordable) - b->step->tokens, 0);
+    return (size_t)MAX(MIN(b->capacity, affordable) - b->roster->tokens, 0);
 }
 
 // The most that running a job's tokens, or a path of its labels, can add to the bytes in use.
@@ -156,8 +156,8 @@ static bool add_label_path(builder *b, job *j, size_t path) {
     block_store *blocks = &b->model->blocks;
     size_t length;
     const int32_t *ids = labels_path(j->task->labels, path, &length);
-    if (b->step->count && length > tokens_left(b, most_growth(j))) return false;
-    step_part part = {.owner = j, .branches = true, .path = path};
+    if (b->roster->count && length > tokens_left(b, most_growth(j))) return false;
+    roster_part part = {.owner = j, .branches = true, .path = path};
     bool with_fixed = !blocks->shape.may_discard;
     if (!sequence_share(blocks, &j->state, j->state.length, &part.branch) ||
         !secure(b, &part, j->state.length + length, with_fixed)) {
@@ -196,7 +196,7 @@ static bool add_tokens(builder *b, job *j) {
     bool whole = end == job_length(j) && end != stop;
     bool with_fixed = !(whole && blocks->shape.may_discard && answer_is_last_run(j));
 
-    step_part part = {.owner = j, .drafted = whole ? add_draft(b, j) : 0};
+    roster_part part = {.owner = j, .drafted = whole ? add_draft(b, j) : 0};
     const float *fixed_in = data_of(s->fixed);
     block *pinned = part.drafted ? block_share(s->fixed) : NULL;
     bool secured = secure(b, &part, end, with_fixed);
@@ -221,23 +221,25 @@ static void consider(builder *b, job *j) {
     if (!sharing_prepare(j)) return;
     bool all_run = j->state.length == job_length(j);
     if (all_run ? add_label_paths(b, j) : add_tokens(b, j)) return;
-    b->closed = b->step->crowded = true;
+    b->closed = b->roster->crowded = true;
     if (!held_blocks && !j->in_step) job_set_aside(j);
 }
 
-void step_build(waste_model *model, bool with_background) {
-    step *s = model->step;
-    s->count = s->tokens = 0;
-    s->crowded = false;
+void roster_build(waste_model *model, bool with_background) {
+    roster *r = model->roster;
+    r->count = r->tokens = 0;
+    r->crowded = false;
     model->prefixes.step++;
     int64_t chosen = model->settings.step_tokens;
-    builder b = {model, s, (int)MIN(chosen ? chosen : INT32_MAX, model->plan.step_tokens),
+    builder b = {.model = model,
+                 .roster = r,
+                 .capacity = (int)MIN(chosen ? chosen : INT32_MAX, model->plan.step_tokens),
                  .may_draft = draft_pays(model)};
     for (job *j = model->first, *next; j; j = next) {
         next = j->next;
         bool yields = j->background && !with_background && !model->first->background;
-        if (yields || !tokens_left(&b, 0) || (b.closed && !s->count)) {
-            s->crowded = true;
+        if (yields || !tokens_left(&b, 0) || (b.closed && !r->count)) {
+            r->crowded = true;
             break;
         }
         consider(&b, j);
@@ -247,7 +249,7 @@ void step_build(waste_model *model, bool with_background) {
 
 // ---- After the step ----
 
-static void advance(waste_model *model, step_part *part, const step_item *item) {
+static void advance(waste_model *model, roster_part *part, const step_item *item) {
     job *j = part->owner;
     size_t start = j->state.length, end = start + (size_t)item->count;
     j->computed += MIN(end, j->prompt_length) - MIN(start, j->prompt_length);
@@ -263,24 +265,24 @@ static void advance(waste_model *model, step_part *part, const step_item *item) 
     }
 }
 
-void step_settle(waste_model *model, const waste_error *failure) {
-    step *s = model->step;
-    for (int i = 0; i < s->count; i++) {
-        step_part *part = &s->parts[i];
+void roster_settle(waste_model *model, const waste_error *failure) {
+    roster *r = model->roster;
+    for (int i = 0; i < r->count; i++) {
+        roster_part *part = &r->parts[i];
         job *j = part->owner;
         if (failure)
             answer_fail(j, failure);
         else if (!part->branches && j->result.finish != WASTE_FINISH_ERROR)
-            advance(model, part, &s->items[i]);
+            advance(model, part, &r->items[i]);
         block_release(&model->blocks, part->replaced);
         sequence_clear(&model->blocks, &part->branch);
-        if (i + 1 < s->count && s->parts[i + 1].owner == j) continue;
+        if (i + 1 < r->count && r->parts[i + 1].owner == j) continue;
         j->in_step = false;
         model->stats.output_tokens += j->result.output_tokens - j->counted_tokens;
         j->counted_tokens = j->result.output_tokens;
         job_publish(j);
     }
     images_end_step(model);
-    blocks_charge(&model->blocks, &s->borrowed_bytes, 0);
-    s->count = 0;
+    blocks_charge(&model->blocks, &r->borrowed_bytes, 0);
+    r->count = 0;
 }
