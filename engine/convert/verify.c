@@ -58,7 +58,7 @@ static bool read_matrix(worker *w, comparison *c) {
         c->weights_done += weights_of(&ours.stored.layout);
         if (!worker_advance(w, weights_of(&ours.stored.layout))) return false;
     }
-    return stored->checksum < 0 || check_tensor(c->subject.files, stored, checksum, &w->error);
+    return stored->checksum < 0 || verify_checksum(c->subject.files, stored, checksum, &w->error);
 }
 
 // Damage is a finding. Any other failure, which the worker holds unless `sound`, ends the work.

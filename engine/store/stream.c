@@ -129,7 +129,7 @@ static bool verify_piece(stream *s, weight *w, int row, const matrix *piece, was
     s->checksum =
         libdeflate_crc32(row ? s->checksum : 0, piece->values, layout_value_bytes(&piece->layout));
     if (row + piece->layout.rows < w->stored.layout.rows) return true;
-    return w->verified = check_tensor(s->settings.files, &w->stored, s->checksum, error);
+    return w->verified = verify_checksum(s->settings.files, &w->stored, s->checksum, error);
 }
 
 bool stream_piece(stream *s, weight *w, int row, matrix *piece, waste_error *error) {

@@ -49,12 +49,12 @@ static bool has_format(const waste_tensor *tensor, matrix_format format) {
 
 typedef struct {
     int64_t rows, columns;
-} extent;
+} dimensions;
 
 // False if it is too large.
-static bool extent_of(const waste_tensor *tensor, extent *size) {
+static bool dimensions_of(const waste_tensor *tensor, dimensions *size) {
     if (tensor->rank < 0 || tensor->rank > (int)COUNT_OF(tensor->shape)) return false;
-    *size = (extent){1, 1};
+    *size = (dimensions){1, 1};
     for (int i = 0; i < tensor->rank; i++) {
         size->rows *= size->columns;
         size->columns = tensor->shape[i];
@@ -64,16 +64,16 @@ static bool extent_of(const waste_tensor *tensor, extent *size) {
 }
 
 // Of a tensor that has been checked.
-static extent size_of(const waste_tensor *tensor) {
-    extent size = {0};
-    extent_of(tensor, &size);
+static dimensions size_of(const waste_tensor *tensor) {
+    dimensions size = {0};
+    dimensions_of(tensor, &size);
     return size;
 }
 
 bool tensor_fills(const waste_tensor *tensor, int64_t bytes) {
     const tensor_type *type = type_of(tensor);
-    extent size;
-    return !type || (type->value_bytes && extent_of(tensor, &size) &&
+    dimensions size;
+    return !type || (type->value_bytes && dimensions_of(tensor, &size) &&
                      size.rows * size.columns * type->value_bytes == bytes);
 }
 
@@ -85,8 +85,8 @@ static bool check_tensor(const waste_manifest *manifest, const waste_tensor *t,
                          waste_error *error) {
     const tensor_type *type = type_of(t);
     if (!type) return true;  // refused if it is ever looked up
-    extent size;
-    if (!extent_of(t, &size)) return fail(error, WASTE_DAMAGED, "its shape is not valid");
+    dimensions size;
+    if (!dimensions_of(t, &size)) return fail(error, WASTE_DAMAGED, "its shape is not valid");
     if ((size_t)t->file >= manifest->file_count)
         return fail(error, WASTE_DAMAGED, "its file is not in the manifest");
     if (t->checksum < -1 || t->checksum > UINT32_MAX)
@@ -202,7 +202,7 @@ static bool refuse_type(const waste_tensor *tensor, waste_error *error) {
 // The scales give the shape: the values may have a further dimension, of 16 bytes per group.
 static bool pair_mxfp4(const waste_tensor *values, const waste_tensor *scales,
                        matrix_layout *layout) {
-    extent packed = size_of(values), groups = size_of(scales);
+    dimensions packed = size_of(values), groups = size_of(scales);
     int64_t columns = groups.columns * MXFP4_GROUP;
     if (columns > MAX_COLUMNS || 2 * packed.rows * packed.columns != groups.rows * columns ||
         (packed.rows != groups.rows && packed.columns != MXFP4_GROUP / 2))
@@ -213,7 +213,7 @@ static bool pair_mxfp4(const waste_tensor *values, const waste_tensor *scales,
 
 static bool pair_fp8(const tensor_index *index, const waste_tensor *values,
                      const waste_tensor *scales, matrix_layout *layout) {
-    extent size = size_of(values), blocks = size_of(scales);
+    dimensions size = size_of(values), blocks = size_of(scales);
     *layout = layout_of(FORMAT_FP8, (int)size.rows, (int)size.columns, index->block_columns,
                         index->block_rows);
     return blocks.rows == DIVIDE_UP(size.rows, index->block_rows) &&
@@ -228,7 +228,7 @@ bool tensors_find(const tensor_index *index, const char *name, stored_matrix *st
     const tensor_type *type = type_of(values);
     bool packed = strcmp(values->name, name) != 0;
     if (!type || packed != (type->format == FORMAT_MXFP4)) return refuse_type(values, error);
-    extent size = size_of(values);
+    dimensions size = size_of(values);
     if (!size.rows || !size.columns) return fail(error, WASTE_DAMAGED, "tensor %s is empty", name);
     *stored =
         (stored_matrix){.values = {values->file, values->offset},

@@ -6,8 +6,8 @@
 
 #include "base/numbers.h"
 
-bool check_tensor(const model_files *files, const stored_matrix *stored, uint32_t value_checksum,
-                  waste_error *error) {
+bool verify_checksum(const model_files *files, const stored_matrix *stored, uint32_t value_checksum,
+                     waste_error *error) {
     uint8_t part[128 * KIB];
     uint32_t checksum = value_checksum;
     file_place place = stored->scales;
@@ -33,7 +33,7 @@ bool read_floats(const model_files *files, const stored_matrix *stored, bool ver
     if (ok && scale_bytes)
         ok = files_read(files, stored->scales, scale_bytes, bytes + value_bytes, error);
     if (ok && verify && stored->checksum >= 0)
-        ok = check_tensor(files, stored, libdeflate_crc32(0, bytes, value_bytes), error);
+        ok = verify_checksum(files, stored, libdeflate_crc32(0, bytes, value_bytes), error);
     for (int row = 0; ok && row < layout->rows; row++)
         matrix_read_row(&m, row, 0, layout->columns, floats + (size_t)row * layout->columns);
     free(bytes);

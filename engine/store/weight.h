@@ -15,5 +15,5 @@ bool read_floats(const model_files *files, const stored_matrix *stored, bool ver
                  waste_error *error);
 
 // Takes the CRC of all the values, adds the scales, and compares.
-bool check_tensor(const model_files *files, const stored_matrix *stored, uint32_t value_checksum,
-                  waste_error *error);
+bool verify_checksum(const model_files *files, const stored_matrix *stored, uint32_t value_checksum,
+                     waste_error *error);

@@ -48,14 +48,14 @@ void tokenizer_close(tokenizer *t) {
     vocabulary_free(&t->words);
     added_set_free(&t->controls);
     added_set_free(&t->added_words);
-    for (int i = 0; i < t->pattern_count; i++) pattern_free(&t->patterns[i]);
+    for (int i = 0; i < t->splitter_count; i++) splitter_free(&t->splitters[i]);
     free(t);
 }
 
 bool tokenizer_add_pattern(tokenizer *t, span source, waste_error *error) {
-    if (t->pattern_count == MAX_PATTERNS)
-        return fail(error, WASTE_UNSUPPORTED, "more than %d splitting steps", MAX_PATTERNS);
-    return pattern_init(&t->patterns[t->pattern_count++], source, error);
+    if (t->splitter_count == MAX_SPLITTERS)
+        return fail(error, WASTE_UNSUPPORTED, "more than %d splitting steps", MAX_SPLITTERS);
+    return splitter_init(&t->splitters[t->splitter_count++], source, error);
 }
 
 size_t tokenizer_memory(const tokenizer *t) {

@@ -95,11 +95,11 @@ static shape vector_shape(const draft *d, vector_role role) {
     }
 }
 
-static shape shape_of(const draft *d, const weight *w) {
+static shape shape_of(const draft *d, const binding *w) {
     return w->is_vector ? vector_shape(d, w->role) : matrix_shape(d, w->role);
 }
 
-static stored_matrix *place_of(const draft *d, const weight *w) {
+static stored_matrix *place_of(const draft *d, const binding *w) {
     return w->is_vector ? &d->layer->vectors[w->role] : &d->layer->matrices[w->role];
 }
 
@@ -140,7 +140,7 @@ stored_matrix body_vector(draft *d, const char *name) {
     return find_vector(d, &whole, d->design->width, 0);
 }
 
-static stored_matrix layer_vector(draft *d, const char *scope, const weight *w, shape size) {
+static stored_matrix layer_vector(draft *d, const char *scope, const binding *w, shape size) {
     tensor_name whole = name_in_layer(d, scope, w->name);
     bool taps = w->role >= V_QUERY_TAPS && w->role <= V_VALUE_TAPS;
     bool padded = taps || w->role == V_DECAY_LOG_RATE || w->role == V_DECAY_BIAS;
@@ -152,20 +152,20 @@ static stored_matrix layer_vector(draft *d, const char *scope, const weight *w, 
     return found;
 }
 
-void bind_weights(draft *d, const char *scope, const weight *weights) {
-    for (const weight *w = weights; w->name; w++) {
+void bind_weights(draft *d, const char *scope, const binding *weights) {
+    for (const binding *w = weights; w->name; w++) {
         shape size = shape_of(d, w);
         *place_of(d, w) = w->is_vector ? layer_vector(d, scope, w, size)
                                        : layer_matrix(d, scope, w->name, size.rows, size.columns);
     }
 }
 
-void bind_fused(draft *d, const char *scope, const char *name, const weight *parts) {
+void bind_fused(draft *d, const char *scope, const char *name, const binding *parts) {
     int64_t rows = 0;
-    for (const weight *w = parts; w->name; w++) rows += shape_of(d, w).rows;
+    for (const binding *w = parts; w->name; w++) rows += shape_of(d, w).rows;
     stored_matrix whole = layer_matrix(d, scope, name, rows, shape_of(d, parts).columns);
     int first = 0;
-    for (const weight *w = parts; w->name; w++) {
+    for (const binding *w = parts; w->name; w++) {
         int count = (int)shape_of(d, w).rows;
         *place_of(d, w) = split_rows(d, &whole, first, count);
         first += count;

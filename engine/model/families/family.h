@@ -52,19 +52,19 @@ typedef struct {
     bool is_vector;
     int role;
     const char *name;
-} weight;
+} binding;
 
 // clang-format off
 #define MATRIX(role, name) {false, role, name}
 #define VECTOR(role, name) {true, role, name}
 // A list of them.
-#define WEIGHTS(...) (const weight[]){__VA_ARGS__, {0}}
+#define WEIGHTS(...) (const binding[]){__VA_ARGS__, {0}}
 // clang-format on
 
 // Each name comes after `scope`, which comes after "model.layers.<n>.".
-void bind_weights(draft *d, const char *scope, const weight *weights);
+void bind_weights(draft *d, const char *scope, const binding *weights);
 // One tensor whose rows are those of several roles in turn. The roles' own names are ignored.
-void bind_fused(draft *d, const char *scope, const char *name, const weight *parts);
+void bind_fused(draft *d, const char *scope, const char *name, const binding *parts);
 bool layer_has(const draft *d, const char *scope, const char *name);
 // These give an absent matrix after an error.
 stored_matrix layer_matrix(draft *d, const char *scope, const char *name, int64_t rows,

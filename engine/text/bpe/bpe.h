@@ -2,16 +2,16 @@
 #pragma once
 
 #include "text/bpe/added.h"
-#include "text/bpe/pattern.h"
+#include "text/bpe/splitter.h"
 #include "text/tokenizer.h"
 
-enum { MAX_PATTERNS = 8 };
+enum { MAX_SPLITTERS = 8 };
 
 struct tokenizer {
     vocabulary words;
     added_set controls, added_words;
-    pattern patterns[MAX_PATTERNS];  // each cuts the pieces of the one before
-    int pattern_count;
+    splitter splitters[MAX_SPLITTERS];  // each cuts the pieces of the one before
+    int splitter_count;
     bool composes;      // to NFC
     bool whole_pieces;  // a piece that is a token is not merged
     bool chunks;        // long text is first cut as Moonshot's tokenizer cuts it

@@ -50,10 +50,10 @@ static bool encode_piece(encoder *e, span piece) {
 
 // Matches and the gaps between them are pieces alike.
 static bool split(encoder *e, span text, int stage) {
-    if (stage == e->t->pattern_count) return encode_piece(e, text);
+    if (stage == e->t->splitter_count) return encode_piece(e, text);
     for (size_t at = 0; at < text.size;) {
         span match;
-        if (!pattern_find(&e->t->patterns[stage], text, at, e->match, &match, e->error))
+        if (!splitter_find(&e->t->splitters[stage], text, at, e->match, &match, e->error))
             return false;
         span gap = {text.data + at, (size_t)(match.data - text.data) - at};
         if (gap.size && !split(e, gap, stage + 1)) return false;

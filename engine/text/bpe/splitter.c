@@ -1,4 +1,4 @@
-#include "text/bpe/pattern.h"
+#include "text/bpe/splitter.h"
 
 #include "base/numbers.h"
 
@@ -67,29 +67,29 @@ static bool fail_pcre2(waste_error *error, waste_status status, const char *what
     return fail(error, status, "%s: %s", what, (const char *)cause);
 }
 
-bool pattern_init(pattern *p, span source, waste_error *error) {
+bool splitter_init(splitter *s, span source, waste_error *error) {
     buffer text = {0};
     bool ok = translate(&text, source, error);
     if (ok) {
         int code;
         PCRE2_SIZE offset;
-        p->code = pcre2_compile((PCRE2_SPTR)text.data, text.size,
+        s->code = pcre2_compile((PCRE2_SPTR)text.data, text.size,
                                 PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C, &code, &offset, NULL);
-        ok = p->code || fail_pcre2(error, WASTE_UNSUPPORTED, "a splitting pattern", code);
+        ok = s->code || fail_pcre2(error, WASTE_UNSUPPORTED, "a splitting pattern", code);
     }
-    p->compiled = ok && pcre2_jit_compile(p->code, PCRE2_JIT_COMPLETE) == 0;
+    s->compiled = ok && pcre2_jit_compile(s->code, PCRE2_JIT_COMPLETE) == 0;
     buffer_free(&text);
     return ok;
 }
 
-void pattern_free(pattern *p) {
-    pcre2_code_free(p->code);
+void splitter_free(splitter *s) {
+    pcre2_code_free(s->code);
 }
 
-bool pattern_find(const pattern *p, span text, size_t start, pcre2_match_data *scratch, span *match,
-                  waste_error *error) {
-    int code = (p->compiled ? pcre2_jit_match
-                            : pcre2_match)(p->code, (PCRE2_SPTR)text.data, text.size, start,
+bool splitter_find(const splitter *s, span text, size_t start, pcre2_match_data *scratch,
+                   span *match, waste_error *error) {
+    int code = (s->compiled ? pcre2_jit_match
+                            : pcre2_match)(s->code, (PCRE2_SPTR)text.data, text.size, start,
                                            PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, scratch, NULL);
     *match = span_from(text, text.size);
     if (code == PCRE2_ERROR_NOMATCH) return true;

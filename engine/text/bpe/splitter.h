@@ -9,12 +9,12 @@
 typedef struct {
     pcre2_code *code;
     bool compiled;  // to machine code, which a hardened process may forbid
-} pattern;
+} splitter;
 
 // Takes Oniguruma's syntax, as tokenizer.json has it, and refuses what PCRE2 would read otherwise.
-bool pattern_init(pattern *p, span source, waste_error *error);
-void pattern_free(pattern *p);
+bool splitter_init(splitter *s, span source, waste_error *error);
+void splitter_free(splitter *s);
 
 // The first match that is not empty in valid `text`, from `start` on; else the empty end of `text`.
-bool pattern_find(const pattern *p, span text, size_t start, pcre2_match_data *scratch, span *match,
-                  waste_error *error);
+bool splitter_find(const splitter *s, span text, size_t start, pcre2_match_data *scratch,
+                   span *match, waste_error *error);
