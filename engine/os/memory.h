@@ -8,6 +8,7 @@ enum { HUGE_PAGE = 2 << 20 };
 
 // Zeroed and page-aligned, in huge pages where it is large enough; resident only once touched.
 void *memory_map(size_t bytes);
+// Accepts NULL.
 void memory_unmap(void *memory, size_t bytes);
 // Gives back whole pages within a block. They stay usable, with undefined contents.
 void memory_release(void *memory, size_t bytes);

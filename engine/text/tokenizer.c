@@ -58,11 +58,6 @@ bool tokenizer_add_pattern(tokenizer *t, span source, waste_error *error) {
     return splitter_init(&t->splitters[t->splitter_count++], source, error);
 }
 
-size_t tokenizer_memory(const tokenizer *t) {
-    return sizeof *t + vocabulary_memory(&t->words) +
-           (t->controls.count + t->added_words.count) * sizeof(added_token);
-}
-
 static token_kind kind_of(const tokenizer *t, int32_t id) {
     return id >= 0 && id < t->words.size ? t->words.entries[id].kind : TOKEN_ABSENT;
 }

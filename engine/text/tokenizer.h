@@ -8,7 +8,6 @@ typedef struct tokenizer tokenizer;
 // `size` is the model's vocabulary size. A folder with no tokenizer is WASTE_UNSUPPORTED.
 tokenizer *tokenizer_open(const char *folder, int size, waste_error *error);
 void tokenizer_close(tokenizer *t);
-size_t tokenizer_memory(const tokenizer *t);
 
 // Appends int32_t ids. Only with `markup` does the text of a control token become that token.
 // Invalid UTF-8 is WASTE_BAD_INPUT.

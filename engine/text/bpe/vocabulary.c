@@ -21,11 +21,6 @@ void vocabulary_free(vocabulary *v) {
     free(v->rules);
 }
 
-size_t vocabulary_memory(const vocabulary *v) {
-    return (size_t)v->size * sizeof *v->entries + v->bytes.capacity +
-           (v->text_mask + 1) * sizeof *v->by_text + (v->rule_mask + 1) * sizeof *v->rules;
-}
-
 bool vocabulary_set(vocabulary *v, int64_t id, span text, token_kind kind, waste_error *error) {
     if (id < 0 || !text.size) return fail(error, WASTE_DAMAGED, "a token lacks its id or its text");
     if (id >= v->size)

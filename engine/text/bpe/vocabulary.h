@@ -40,7 +40,6 @@ typedef struct {
 
 bool vocabulary_init(vocabulary *v, int size, waste_error *error);
 void vocabulary_free(vocabulary *v);
-size_t vocabulary_memory(const vocabulary *v);
 
 // Defines a token, in place of any that had the id.
 bool vocabulary_set(vocabulary *v, int64_t id, span text, token_kind kind, waste_error *error);
