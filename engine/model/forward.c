@@ -66,11 +66,6 @@ static layer *layer_to_guess(network *net, int index) {
     return l->matrices[M_ROUTER].resident.values && !cache_has_layer(net->cache, index) ? l : NULL;
 }
 
-static void check_cancellation(network *net) {
-    if (net->settings.cancelled && net->settings.cancelled(net->settings.context))
-        workspace_fail(&net->ws, &(waste_error){WASTE_CANCELLED, "interrupted"});
-}
-
 static void run_layers(network *net, step *s, residual *stream) {
     int last = s->design->layer_count - 1;
     for (int index = 0; index <= last && !s->ws->failed; index++) {
@@ -79,7 +74,7 @@ static void run_layers(network *net, step *s, residual *stream) {
         if (index == last) keep_outputs(s, stream);
         if (s->tokens)
             run_feed_forward(s, &net->layers[index], layer_to_guess(net, index + 1), stream);
-        check_cancellation(net);
+        workspace_poll(s->ws, s->settings);
     }
     read_site site = {net->final_norm, net->final_blend, net->final_blend_norm, .after_layer = last,
                       .scale = s->design->logit_scale};

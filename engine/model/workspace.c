@@ -22,6 +22,11 @@ void workspace_fail(workspace *ws, const waste_error *error) {
     if (!atomic_exchange(&ws->failed, true)) ws->error = *error;
 }
 
+void workspace_poll(workspace *ws, const network_settings *settings) {
+    if (!ws->failed && settings->cancelled && settings->cancelled(settings->context))
+        workspace_fail(ws, &(waste_error){WASTE_CANCELLED, "interrupted"});
+}
+
 phase enter_phase(workspace *ws, phase next) {
     phase ended = ws->current;
     if (next == ended) return ended;

@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 
+#include "model/network.h"
 #include "store/trunk.h"
 
 typedef enum {
@@ -47,6 +48,8 @@ activations take_activations(workspace *ws, int tokens, int width);
 
 // Keeps the first failure. Safe from within tasks.
 void workspace_fail(workspace *ws, const waste_error *error);
+// Fails the pass if the settings' `cancelled` says so.
+void workspace_poll(workspace *ws, const network_settings *settings);
 
 // Counts the time from now on toward a phase, and returns the one that it ends.
 phase enter_phase(workspace *ws, phase next);

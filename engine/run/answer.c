@@ -59,21 +59,14 @@ static bool end_at_stop(job *j) {
     return end_reply(j, WASTE_FINISH_STOP);
 }
 
-static bool is_end_token(const job *j, int32_t id) {
-    size_t count;
-    const int32_t *ends = chat_end_ids(j->model->chat, &count);
-    for (size_t i = 0; i < count; i++)
-        if (ends[i] == id) return true;
-    return false;
-}
-
 static bool add_token(job *j, int32_t id) {
     waste_error *error = &j->result.error;
     j->next_output = job_length(j);
     buffer_append(&j->tokens, &id, sizeof id);
     if (j->tokens.failed) return fail_memory(error);
     j->result.output_tokens++;
-    if (j->matcher && !is_end_token(j, id) && !matcher_accept(j->matcher, id, error)) return false;
+    if (j->matcher && !chat_is_end(j->model->chat, id) && !matcher_accept(j->matcher, id, error))
+        return false;
     if (!reply_push(j->reply, id) || (j->matcher && matcher_must_end(j->matcher)))
         return end_at_stop(j);
     return job_length(j) < j->limit || end_at_limit(j);

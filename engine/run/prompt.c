@@ -58,10 +58,8 @@ static size_t count_image_parts(const json_t *messages) {
     size_t count = 0;
     for (size_t m = 0; m < json_array_size(messages); m++) {
         const json_t *parts = json_object_get(json_array_get(messages, m), "content");
-        for (size_t p = 0; p < json_array_size(parts); p++) {
-            const json_t *type = json_object_get(json_array_get(parts, p), "type");
-            count += is_text(type, "image") || is_text(type, "image_url");
-        }
+        for (size_t p = 0; p < json_array_size(parts); p++)
+            count += is_image_part(json_array_get(parts, p));
     }
     return count;
 }

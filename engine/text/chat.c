@@ -5,12 +5,17 @@
 #include "text/format.h"
 #include "text/side_file.h"
 
-void chat_add_end(chat_format *chat, int32_t id) {
+bool chat_is_end(const chat_format *chat, int32_t id) {
     size_t count;
     const int32_t *ids = chat_end_ids(chat, &count);
     for (size_t i = 0; i < count; i++)
-        if (ids[i] == id) return;
-    if (tokenizer_piece(chat->words, id).size) buffer_append(&chat->end_ids, &id, sizeof id);
+        if (ids[i] == id) return true;
+    return false;
+}
+
+void chat_add_end(chat_format *chat, int32_t id) {
+    if (!chat_is_end(chat, id) && tokenizer_piece(chat->words, id).size)
+        buffer_append(&chat->end_ids, &id, sizeof id);
 }
 
 // One id or a list.

@@ -43,7 +43,10 @@ bool chat_render_raw(const chat_format *chat, waste_bytes text, const chat_image
                      size_t image_count, prompt_tokens *prompt, waste_error *error);
 void prompt_tokens_free(prompt_tokens *prompt);
 
+// Whether this part of a message's content stands for an image.
+bool is_image_part(const json_t *part);
 // Whether the format tells the model of a `response_format` by itself.
 bool chat_states_response_format(const chat_format *chat);
 // Every id that ends a reply.
 const int32_t *chat_end_ids(const chat_format *chat, size_t *count);
+bool chat_is_end(const chat_format *chat, int32_t id);

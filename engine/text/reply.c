@@ -123,23 +123,22 @@ static void read_ordinary(reply_parser *r, span bytes) {
     }
 }
 
-static int index_of(const int32_t *ids, size_t count, int32_t id) {
-    for (size_t i = 0; i < count; i++)
-        if (ids[i] == id) return (int)i;
+// The marker that the token is, or -1.
+static int marker_of(const reply_parser *r, int32_t id) {
+    for (int i = 0; r->syntax && id >= 0 && i < MAX_MARKERS; i++)
+        if (r->chat->markers[i] == id) return i;
     return -1;
 }
 
 bool reply_push(reply_parser *r, int32_t id) {
     if (r->ended) return false;
     r->left_reasoning = false;
-    size_t end_count;
-    const int32_t *ends = chat_end_ids(r->chat, &end_count);
-    if (index_of(ends, end_count, id) >= 0) {
+    if (chat_is_end(r->chat, id)) {
         flush_spelled(r);
         abandon_character(r);
         return false;
     }
-    int marker = r->syntax && id >= 0 ? index_of(r->chat->markers, MAX_MARKERS, id) : -1;
+    int marker = marker_of(r, id);
     if (marker >= 0) flush_spelled(r);
     if (marker < 0 || !r->syntax->mark(r, marker))
         read_ordinary(r, span_of_bytes(tokenizer_piece(r->chat->words, id)));

@@ -27,11 +27,6 @@ typedef struct {
     float *features, *embeddings;
 } pass;
 
-static void check_cancelled(pass *p) {
-    if (!p->ws.failed && p->settings->cancelled && p->settings->cancelled(p->settings->context))
-        workspace_fail(&p->ws, &(waste_error){WASTE_CANCELLED, "interrupted"});
-}
-
 // Where sample `index` of `count` falls among `known` ones that span the same length.
 static double place_among(int index, int count, int known) {
     return fmin(fmax((index + 0.5) * known / count - 0.5, 0), known - 1);
@@ -135,7 +130,7 @@ static void attend(pass *p) {
         int count = MIN(QUERIES_PER_POLL, p->count - first);
         // Placed at the end of the image, a span sees all of it.
         attention_span span = {blocks, first, .position = p->count - count, .count = count};
-        check_cancelled(p);
+        workspace_poll(&p->ws, p->settings);
         attend_spans(&p->ws, &plan, &span, 1);
     }
 }

@@ -49,7 +49,6 @@ bool dialogue_read(dialogue *d, const conversation *talk, waste_error *error);
 void dialogue_free(dialogue *d);
 
 span role_name(chat_role role);
-bool is_image_part(const json_t *part);
 // The object with the name, in a tool or in a call of one.
 const json_t *function_of(const json_t *tool);
 
