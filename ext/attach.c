@@ -142,5 +142,18 @@ static bool detach(call *c) {
     return models_refresh(c) && function_answer(c, cell_string(name));
 }
 
-const function_spec attach_function = {"waste_attach", "path [, options]", 1, 2, .run = attach};
-const function_spec detach_function = {"waste_detach", "name", 1, 1, .run = detach};
+const function_spec attach_function = {
+    .name = "waste_attach",
+    .usage = "path [, options]",
+    .least = 1,
+    .most = 2,
+    .run = attach,
+};
+
+const function_spec detach_function = {
+    .name = "waste_detach",
+    .usage = "name",
+    .least = 1,
+    .most = 1,
+    .run = detach,
+};

@@ -16,6 +16,19 @@ static bool version(call *c) {
     return function_answer(c, cell_string(WASTE_VERSION));
 }
 
-const function_spec config_function = {"waste_config", "[options]",       0, 1,
-                                       .run = config,  .gives_json = true};
-const function_spec version_function = {"waste_version", "", 0, 0, .run = version};
+const function_spec config_function = {
+    .name = "waste_config",
+    .usage = "[options]",
+    .least = 0,
+    .most = 1,
+    .run = config,
+    .gives_json = true,
+};
+
+const function_spec version_function = {
+    .name = "waste_version",
+    .usage = "",
+    .least = 0,
+    .most = 0,
+    .run = version,
+};

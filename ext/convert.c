@@ -27,4 +27,10 @@ static bool convert(call *c) {
 }
 
 const function_spec convert_function = {
-    "waste_convert", "source, target [, options]", 2, 3, .run = convert, .gives_json = true};
+    .name = "waste_convert",
+    .usage = "source, target [, options]",
+    .least = 2,
+    .most = 3,
+    .run = convert,
+    .gives_json = true,
+};

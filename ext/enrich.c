@@ -243,4 +243,10 @@ static bool enrich(call *c) {
 }
 
 const function_spec enrich_function = {
-    "waste_enrich", "job, query [, options [, delegate]]", 2, 4, .run = enrich, .gives_json = true};
+    .name = "waste_enrich",
+    .usage = "job, query [, options [, delegate]]",
+    .least = 2,
+    .most = 4,
+    .run = enrich,
+    .gives_json = true,
+};

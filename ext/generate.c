@@ -71,17 +71,57 @@ static bool logits(call *c) {
     return ok;
 }
 
-#define ASKS(function) .run = (function), .null_gives_null = true
+const function_spec generate_function = {
+    .name = "waste_generate",
+    .usage = "prompt [, options [, image, ...]]",
+    .least = 1,
+    .most = ANY_NUMBER,
+    .run = generate,
+    .null_gives_null = true,
+};
 
-const function_spec generate_function = {"waste_generate", "prompt [, options [, image, ...]]", 1,
-                                         ANY_NUMBER, ASKS(generate)};
 const function_spec classify_function = {
-    "waste_classify", "text, labels [, options [, image, ...]]", 2, ANY_NUMBER, ASKS(classify)};
+    .name = "waste_classify",
+    .usage = "text, labels [, options [, image, ...]]",
+    .least = 2,
+    .most = ANY_NUMBER,
+    .run = classify,
+    .null_gives_null = true,
+};
+
 const function_spec extract_function = {
-    "waste_extract",   "text, schema [, options [, image, ...]]", 2, ANY_NUMBER, ASKS(extract),
-    .gives_json = true};
-const function_spec score_function = {"waste_score", "question [, options [, image, ...]]", 1,
-                                      ANY_NUMBER, ASKS(score)};
-const function_spec perplexity_function = {"waste_perplexity", "text [, options]", 1, 2,
-                                           ASKS(perplexity)};
-const function_spec logits_function = {"waste_logits", "ids [, options]", 1, 2, ASKS(logits)};
+    .name = "waste_extract",
+    .usage = "text, schema [, options [, image, ...]]",
+    .least = 2,
+    .most = ANY_NUMBER,
+    .run = extract,
+    .null_gives_null = true,
+    .gives_json = true,
+};
+
+const function_spec score_function = {
+    .name = "waste_score",
+    .usage = "question [, options [, image, ...]]",
+    .least = 1,
+    .most = ANY_NUMBER,
+    .run = score,
+    .null_gives_null = true,
+};
+
+const function_spec perplexity_function = {
+    .name = "waste_perplexity",
+    .usage = "text [, options]",
+    .least = 1,
+    .most = 2,
+    .run = perplexity,
+    .null_gives_null = true,
+};
+
+const function_spec logits_function = {
+    .name = "waste_logits",
+    .usage = "ids [, options]",
+    .least = 1,
+    .most = 2,
+    .run = logits,
+    .null_gives_null = true,
+};

@@ -16,5 +16,11 @@ static bool plan(call *c) {
     return ok;
 }
 
-const function_spec plan_function = {"waste_plan", "path_or_name [, options]", 1, 2,
-                                     .run = plan,  .gives_json = true};
+const function_spec plan_function = {
+    .name = "waste_plan",
+    .usage = "path_or_name [, options]",
+    .least = 1,
+    .most = 2,
+    .run = plan,
+    .gives_json = true,
+};

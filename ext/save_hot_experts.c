@@ -14,5 +14,10 @@ static bool save_hot_experts(call *c) {
     return model && schema_write(c, save, model);
 }
 
-const function_spec save_hot_experts_function = {"waste_save_hot_experts", "[name]", 0, 1,
-                                                 .run = save_hot_experts};
+const function_spec save_hot_experts_function = {
+    .name = "waste_save_hot_experts",
+    .usage = "[name]",
+    .least = 0,
+    .most = 1,
+    .run = save_hot_experts,
+};

@@ -47,7 +47,20 @@ static bool detokenize(call *c) {
 }
 
 const function_spec tokenize_function = {
-    "waste_tokenize",        "text [, options]", 1, 2, .run = tokenize,
-    .null_gives_null = true, .gives_json = true};
-const function_spec detokenize_function = {"waste_detokenize", "ids [, options]",      1, 2,
-                                           .run = detokenize,  .null_gives_null = true};
+    .name = "waste_tokenize",
+    .usage = "text [, options]",
+    .least = 1,
+    .most = 2,
+    .run = tokenize,
+    .null_gives_null = true,
+    .gives_json = true,
+};
+
+const function_spec detokenize_function = {
+    .name = "waste_detokenize",
+    .usage = "ids [, options]",
+    .least = 1,
+    .most = 2,
+    .run = detokenize,
+    .null_gives_null = true,
+};

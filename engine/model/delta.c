@@ -141,8 +141,12 @@ static void run_head(void *context, int index) {
     float *after = item->fixed_out ? item->fixed_out + offset : dropped;
     const float *before = item->fixed_in ? item->fixed_in + offset
                                          : memset(after, 0, head_floats(spec) * sizeof *after);
-    delta_head h = {job,  job->s->ws->kernels,           spec,
-                    head, job->s->first_token[sequence], before + matrix_floats(spec)};
+    delta_head h = {.job = job,
+                    .k = job->s->ws->kernels,
+                    .spec = spec,
+                    .index = head,
+                    .first_token = job->s->first_token[sequence],
+                    .history = before + matrix_floats(spec)};
     run_tokens(&h, item->count, before, after);
     save_history(&h, item->count, after + matrix_floats(spec));
 }

@@ -58,7 +58,8 @@ void embed(step *s, const network *net, activations out) {
     matrix_layout row = s->design->embedding.layout;
     row.rows = 1;
     size_t mark = s->ws->used;
-    embedding_job job = {s, net, out, NULL, layout_value_bytes(&row), layout_scale_bytes(&row)};
+    embedding_job job = {s, net, out, .value_bytes = layout_value_bytes(&row),
+                         .scale_bytes = layout_scale_bytes(&row)};
     job.stored = take_scratch(s->ws, s->tokens * (job.value_bytes + job.scale_bytes));
     if (s->tokens > 1) run_tasks(s->ws, s->tokens, request_row, &job);
     run_tasks(s->ws, s->tokens, embed_token, &job);

@@ -77,7 +77,12 @@ static void add_latent(step *s, layer *l, activations sums, activations out, boo
     if (gain)
         normalize(s->ws, sums, s->tokens, gain, s->design->routed.width, s->design->norm_epsilon);
     activations raised = project(s->ws, sums, s->tokens, &l->matrices[M_ROUTED_UP], NULL);
-    sum_job job = {s->ws->kernels, raised, out, NULL, NULL, 1, s->design->width, from_zero};
+    sum_job job = {.kernels = s->ws->kernels,
+                   .terms = raised,
+                   .sums = out,
+                   .term_count = 1,
+                   .width = s->design->width,
+                   .from_zero = from_zero};
     run_tasks(s->ws, s->tokens, sum_token, &job);
 }
 

@@ -91,8 +91,11 @@ static void expand_values(void *context, int index) {
     const float *blended = row_of(job->absorbed, part.token) + part.head * row_width(spec);
     quantized_group groups[MAX_LATENT_ROW / TILE_COLUMNS * TASK_TOKENS];
     int span = operand_span(job->s->ws, &w), column = part.head * spec->value_width;
-    operand x = {blended, span ? groups : NULL, job->absorbed.stride, part.count, NULL, part.count,
-                 false};
+    operand x = {.floats = blended,
+                 .groups = span ? groups : NULL,
+                 .stride = job->absorbed.stride,
+                 .group_stride = part.count,
+                 .count = part.count};
     for (int t = 0; span && t < part.count; t++)
         k->quantize(blended + t * x.stride, spec->rank, span, groups + t, x.group_stride);
     k->multiply(&w, &x, row_of(job->outputs, part.token) + column, job->outputs.stride);

@@ -143,6 +143,6 @@ void project_all(workspace *ws, activations x, int tokens, const projection *pro
 
 activations project(workspace *ws, activations x, int tokens, weight *w, const float *bias) {
     activations out = {0};
-    project_all(ws, x, tokens, &(projection){w, &out, bias, false}, 1);
+    project_all(ws, x, tokens, &(projection){w, &out, .bias = bias}, 1);
     return out;
 }

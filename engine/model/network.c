@@ -121,7 +121,7 @@ static bool load_layers(network *net, const model_files *files, waste_error *err
     net->layers = calloc(design->layer_count, sizeof *net->layers);
     net->vectors = memory_map(vector_floats(design) * sizeof(float));
     if (!net->layers || !net->vectors) return fail_memory(error);
-    vector_loader loader = {net, files, net->vectors, true, error};
+    vector_loader loader = {net, files, .next = net->vectors, .ok = true, .error = error};
     state_shape before = {0};
     for (int i = 0; i < design->layer_count; i++) {
         layer *l = &net->layers[i];
@@ -147,9 +147,13 @@ static bool load_trunk(network *net, const model_files *files, waste_error *erro
     net->head.stored = net->design->head;
     weights[count++] = &net->head;
     const network_settings *wanted = &net->settings;
-    trunk_settings settings = {
-        files,          wanted->kernels,   net->ws.workers, wanted->trunk_limit,
-        wanted->verify, wanted->cancelled, wanted->context};
+    trunk_settings settings = {.files = files,
+                               .kernels = wanted->kernels,
+                               .workers = net->ws.workers,
+                               .limit = wanted->trunk_limit,
+                               .verify = wanted->verify,
+                               .cancelled = wanted->cancelled,
+                               .context = wanted->context};
     net->ws.weights = trunk_open(weights, count, &settings, error);
     free(weights);
     return net->ws.weights != NULL;

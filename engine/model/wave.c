@@ -125,8 +125,12 @@ static void run_half(workspace *ws, wave *w, int count, rows_task *task, int row
 void run_wave(step *s, const layer *l, const expert_jobs *jobs, const wave_member *members,
               int count) {
     const routed_spec *spec = &s->design->routed;
-    wave w = {s->ws->kernels, s->design, l,
-              jobs,           members,   .hidden_span = span_of(s, l, EXPERT_DOWN)};
+    wave w = {.kernels = s->ws->kernels,
+              .design = s->design,
+              .l = l,
+              .jobs = jobs,
+              .members = members,
+              .hidden_span = span_of(s, l, EXPERT_DOWN)};
     int64_t weights = (int64_t)spec->width * spec->inner_width;
     run_half(s->ws, &w, count, gate_and_up, spec->inner_width, 2 * weights);
     run_half(s->ws, &w, count, down, spec->width, weights);

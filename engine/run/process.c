@@ -48,7 +48,8 @@ static crew *crew_new(const process_settings *settings, waste_error *error) {
         cpus[i] = settings->cpus[i % settings->cpu_count];
     crew *team = malloc(sizeof *team);
     if (!team) return (void)fail_memory(error), NULL;
-    *team = (crew){pool_new(threads, settings->cpu_count ? cpus : NULL, error), cpus[0], 0};
+    *team = (crew){.workers = pool_new(threads, settings->cpu_count ? cpus : NULL, error),
+                   .first_cpu = cpus[0]};
     if (team->workers) return team;
     free(team);
     return NULL;

@@ -39,8 +39,8 @@ static bool load_books(expert_source *source, int layer, waste_error *error) {
 
 bool source_open(expert_source *source, const expert_index *index, const model_files *files,
                  bool verify, waste_error *error) {
-    *source =
-        (expert_source){*index, files, verify, calloc(index->layer_count, index->experts), NULL};
+    *source = (expert_source){*index, files, verify,
+                              .verified = calloc(index->layer_count, index->experts)};
     if (!source->verified) return fail_memory(error);
     if (!layer_book_bytes(index)) return true;
     source->books = memory_map(index->layer_count * layer_book_bytes(index));

@@ -19,5 +19,10 @@ static bool chat(call *c) {
     return ok;
 }
 
-const function_spec chat_function = {"waste_chat", "session, message [, options [, image, ...]]", 2,
-                                     ANY_NUMBER, .run = chat};
+const function_spec chat_function = {
+    .name = "waste_chat",
+    .usage = "session, message [, options [, image, ...]]",
+    .least = 2,
+    .most = ANY_NUMBER,
+    .run = chat,
+};

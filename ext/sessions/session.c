@@ -26,8 +26,15 @@ static bool find(call *c, const char *sql, cell key, session *s) {
     s->row = sql_query(c, sql, CELLS(key));
     cell row[7];
     if (!sql_step(c, s->row) || !sql_cells(c, s->row, 0, COUNT_OF(row), row)) return sql_ok(c);
-    *s = (session){true,   row[0].integer, row[1],         row[2], row[3],
-                   row[4], row[5].integer, row[6].integer, s->row};
+    *s = (session){.has_tables = true,
+                   .id = row[0].integer,
+                   .name = row[1],
+                   .model = row[2],
+                   .system = row[3],
+                   .options = row[4],
+                   .parent = row[5].integer,
+                   .state_tokens = row[6].integer,
+                   .row = s->row};
     return true;
 }
 

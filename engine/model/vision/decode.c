@@ -162,8 +162,12 @@ static int source_is_over(void *context) {
 static pixel_view upright_view(const uint8_t *pixels, const image_header *header) {
     bool sideways = header->orientation > 4;
     ptrdiff_t pixel = header->channels, row = pixel * (sideways ? header->height : header->width);
-    pixel_view view = {pixels,        sideways ? row : pixel, sideways ? pixel : row,
-                       header->width, header->height,         header->channels};
+    pixel_view view = {.origin = pixels,
+                       .across = sideways ? row : pixel,
+                       .down = sideways ? pixel : row,
+                       .width = header->width,
+                       .height = header->height,
+                       .channels = header->channels};
     int turn = (header->orientation - 1) % 4;
     if (turn == 1 || turn == 2) {
         view.origin += (view.width - 1) * view.across;

@@ -67,11 +67,15 @@ bool vocabulary_merge(const vocabulary *v, span piece, buffer *scratch, buffer *
     buffer_truncate(scratch, 0);
     uint64_t *tree = buffer_extend(scratch, piece.size * (2 * sizeof *tree + sizeof(symbol)));
     if (!tree) return fail_memory(error);
-    merger m = {v, piece.data, 0, (symbol *)(tree + 2 * piece.size), tree};
+    merger m = {.words = v,
+                .bytes = piece.data,
+                .symbols = (symbol *)(tree + 2 * piece.size),
+                .tree = tree};
     for (size_t i = 0; i < piece.size; i++) {
         int32_t id = v->byte_ids[(uint8_t)piece.data[i]];
         if (id < 0) continue;  // as `tokenizers` does; rank files have every byte
-        m.symbols[m.count] = (symbol){id, -1, m.count - 1, m.count + 1};
+        m.symbols[m.count] =
+            (symbol){.id = id, .merged = -1, .previous = m.count - 1, .next = m.count + 1};
         m.count++;
     }
     if (m.count > 1) merge_all(&m);
