@@ -16,10 +16,11 @@ static bool ends_with(const char *name, const char *end) {
     return strlen(name) >= strlen(end) && strcmp(name + strlen(name) - strlen(end), end) == 0;
 }
 
-// seeds.py has described every folder.
+// seeds.py has described each folder in two parts, so that no mutation goes to a file left unread.
 const json_t *folder_original(const json_t *input) {
     static json_t *folders;
-    if (!folders) REQUIRE(folders = json_load_file(seeds_path(".", "shelf.json"), 0, NULL));
+    const char *part = target == &tokenizer_target ? "text.json" : "weights.json";
+    if (!folders) REQUIRE(folders = json_load_file(seeds_path(".", part), 0, NULL));
     return json_object_get(folders, json_string_value(json_object_get(input, "model")));
 }
 

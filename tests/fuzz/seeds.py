@@ -177,6 +177,12 @@ def words(sources: list[str]) -> list[str]:
     return sorted(unescaped | set('()[]{}|*+?^$\\"é中😀\u0301'))
 
 
+PATCHED_FILES = {
+    "weights.json": ["config.json", "manifest.json", "model*", "vision.json", "preprocessor*"],
+    "text.json": ["token*", "tiktoken.model", "specials.json"],
+}
+
+
 def content(file: Path) -> Any:
     """What an input's patch applies to."""
     if file.suffix == ".json":
@@ -205,11 +211,12 @@ def write_shelf(shelf: Path, model: Callable[[str], Path]) -> None:
 
 def write_seeds(folder: Path, model: Callable[[str], Path]) -> None:
     write_shelf(folder / "shelf", model)
-    described = {
-        entry.name: {file.name: content(file) for file in entry.iterdir() if file.suffix != ".bin"}
-        for entry in (folder / "shelf").iterdir()
-    }
-    write_json(folder / "shelf.json", described)
+    for part, patterns in PATCHED_FILES.items():
+        described = {
+            entry.name: {f.name: content(f) for pattern in patterns for f in entry.glob(pattern)}
+            for entry in (folder / "shelf").iterdir()
+        }
+        write_json(folder / part, described)
     Image.new("RGB", (20, 12), "teal").save(folder / "picture.png")
     (folder / "words").mkdir()
     for name, (seeds, sources) in TARGETS.items():

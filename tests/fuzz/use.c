@@ -1,11 +1,14 @@
 // The engine trusts what its readers accept, so whatever they accept is run.
 #include "fuzz.h"
 
-enum { MOST_IMAGES = 3 };
+enum { MOST_IMAGES = 3, MOST_RUN_TOKENS = 128 };
 
+// A long prompt is only rendered: running it would take the time of a hundred inputs.
 static bool finish(waste_request *request) {
-    const waste_result *result = waste_wait(request, -1);
-    bool ok = result->finish != WASTE_FINISH_ERROR;
+    size_t tokens;
+    waste_request_keys(request, &tokens);
+    const waste_result *result = tokens <= MOST_RUN_TOKENS ? waste_wait(request, -1) : NULL;
+    bool ok = !result || result->finish != WASTE_FINISH_ERROR;
     if (!ok) failure = result->error;
     waste_request_free(request);
     return ok;

@@ -33,7 +33,8 @@ static bool step(matcher *m, uint64_t random, buffer *text) {
     if (!ok || !succeeded(matcher_mask(m, mask, &failure))) return false;
     if (matcher_may_end(m)) {
         json_t *value = json_parse_reals(text->data, text->size, WASTE_INVALID, &failure);
-        REQUIRE(value);
+        // Such a key is valid JSON, which Jansson cannot hold.
+        REQUIRE(value || strstr(failure.message, "NUL byte in object key"));
         json_decref(value);
     }
     int32_t id = pick(mask, random);
