@@ -33,10 +33,10 @@ def test_long_paths_in_any_script(model, tmp_path):
     assert stored.replace("\\", "/").endswith(str(deep.relative_to(tmp_path)))
 
 
-def test_errors_name_the_path_and_the_numbers(model_copy, tmp_path):
+def test_errors_name_the_path_and_the_numbers(model, tmp_path):
     missing = shell(f"SELECT waste_attach({literal(tmp_path / 'ничего')});")
-    assert re.search(r"ничего: \w+ \w+", missing.stderr)
-    folder = model_copy("llama")
+    assert "ничего': no such folder" in missing.stderr
+    folder = model("llama")
     long = shell(
         f"SELECT waste_attach({literal(folder)}, '{{\"context\": 64}}');"
         f"SELECT waste_logits({literal([1] * 70)});"
@@ -54,7 +54,7 @@ def test_threads_and_reading_change_no_bit(model, name):
 def test_a_batch_gives_what_each_row_does_alone(model):
     options = literal({"max_tokens": 6, "temperature": 1, "seed": 7})
     rows = "SELECT key, value FROM json_each(" + literal([f"Row {i}?" for i in range(7)]) + ")"
-    batch = f"SELECT hex(output) FROM waste_map({literal(rows)}, {options});"
+    batch = f"SELECT hex(text) FROM waste_map({literal(rows)}, {options});"
     alone = f"SELECT hex(waste_generate(value, {options})) FROM ({rows});"
     replies = answers(model("k3.waste"), batch)
     assert replies == answers(model("k3.waste"), alone)
@@ -73,6 +73,14 @@ def test_schemas_and_images(model):
     image = literal(saved(picture(40, 30)))
     [reply] = answers(model("k3"), f"SELECT waste_extract('When?', {schema}, NULL, {image});")
     assert json.loads(reply) in ("été", "冬")
+
+
+def test_settings_outlive_the_last_connection():
+    run = shell(
+        f"SELECT waste_config('{{\"threads\": 5}}') IS NULL;\n.open :memory:\n"
+        f".load '{EXTENSION}'\nSELECT waste_config() ->> 'threads';"
+    )
+    assert (run.stderr, run.stdout.split()) == ("", ["0", "5"])
 
 
 def test_conversion(model, tmp_path):

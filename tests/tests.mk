@@ -23,7 +23,8 @@ build/venv/%/ready: pyproject.toml
 	@touch $@
 
 TEST_MODELS := build/models/tiny
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%$(EXE),$(wildcard tests/unit/*_test.c))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%$(EXE), \
+	$(filter-out $(LEFT_OUT),$(wildcard tests/unit/*_test.c)))
 # Programs that the Python tests run, to reach what SQL does not show.
 PROBES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_probe.c))
 C_FILES := $(shell find engine ext tests -name '*.[ch]')

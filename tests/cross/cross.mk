@@ -27,12 +27,15 @@ build/%/prefix/ready: tests/cross/libraries.sh
 
 build/macos/prefix/ready: | $(call environment,macos)
 
-# Neoverse N1 is the least that has dot products, so a later instruction would fault.
-QEMU := qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu \
+QEMU := qemu-aarch64 -L /usr/aarch64-linux-gnu \
 	-E LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib:$(abspath $(call prefix_of,arm))/lib
 
+# Neoverse N1 has little beyond dot products, so a later instruction would fault. Cortex-A72 lacks
+# even those, and must be given the portable kernels. The scheduler's test would take minutes.
 test-arm: build/arm/prefix/ready
-	@$(call cross_make,arm) test-emulated EMULATOR='$(QEMU)' EMULATED_KERNELS=neon
+	@$(call cross_make,arm) test-emulated EMULATOR='$(QEMU) -cpu neoverse-n1' EMULATED_KERNELS=neon \
+	    LEFT_OUT=tests/unit/scheduler_test.c
+	@$(QEMU) -cpu cortex-a72 build/arm/tests/unit/sums_test
 
 # A server that stays up spares each program Wine's start-up.
 test-windows: export WINEPREFIX := $(abspath build/windows/wine)

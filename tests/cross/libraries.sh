@@ -93,7 +93,7 @@ compile_libdeflate() (
 compile_shell() (
     private_apt source sqlite3 >/dev/null
     cd sqlite3-*/
-    make -f Makefile.linux-gcc TOP=. sqlite3.c shell.c >/dev/null
+    MAKEFLAGS= make -f Makefile.linux-gcc TOP=. sqlite3.c shell.c >/dev/null
     $CC -w shell.c sqlite3.c -o "$prefix/bin/$1"
 )
 

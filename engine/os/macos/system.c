@@ -1,6 +1,7 @@
 // What only macOS does.
 #include "base/numbers.h"  // first, or <sys/sysctl.h> brings a MIN and MAX of its own
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <mach/mach.h>
@@ -10,6 +11,12 @@
 
 #include "os/memory.h"
 #include "os/posix/posix.h"
+
+// The budget and the models belong to the process, not to the connection that loaded the dylib.
+__attribute__((constructor)) static void stay_loaded(void) {
+    static Dl_info self;
+    if (dladdr(&self, &self)) dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
 
 // 0 for a name that this version lacks. Both widths of number are little-endian.
 static int64_t system_number(const char *name) {
