@@ -1,12 +1,12 @@
 """sqlite_waste.dask, on a cluster of processes on loopback."""
 
+import gc
 import json
 import os
 import shutil
 import signal
-import threading
-import time
-from contextlib import closing
+import sys
+import weakref
 from importlib import import_module
 
 import apsw
@@ -14,6 +14,7 @@ import pytest
 from distributed import Client, KilledWorker, LocalCluster
 
 from support.models import write_variant
+from support.packaging import run
 
 QUERY = "SELECT id, body FROM t"
 SHORT = {"max_tokens": 3}
@@ -49,12 +50,12 @@ def jobs(package, apsw_connection, model):
 
 @pytest.fixture
 def enrich(client, jobs):
-    def run(options=SHORT, query=QUERY, **settings):
+    def spread(options=SHORT, query=QUERY, **settings):
         settings.setdefault("worker_config", {"threads": 1, "budget": "128M"})
         helper = import_module("sqlite_waste.dask")
         return helper.enrich(client, jobs, "spread", query, options, **settings)
 
-    return run
+    return spread
 
 
 def add_rows(jobs, count):
@@ -124,30 +125,73 @@ def test_mistakes_are_named_before_any_work(enrich):
         enrich(share=0)
 
 
-def kill_a_worker_once_rows_are_saved(client, path):
-    victim = next(iter(client.run(os.getpid).values()))
-    with closing(apsw.Connection(path)) as watcher:
-        watcher.set_busy_timeout(30_000)
-        deadline = time.monotonic() + 60
-        while not watcher.execute("SELECT count(*) FROM waste_results").get:
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-    os.kill(victim, signal.SIGKILL)
+def test_no_garbage_is_left_for_dasks_thread_to_collect(jobs, enrich):
+    """Freeing a cursor there would deadlock."""
+    add_rows(jobs, 1)
+    cycle = [jobs.cursor()]
+    cycle.append(cycle)
+    cursor = weakref.ref(cycle[0])
+    gc.collect()  # which makes it too old for the next few collections
+    del cycle
+    jobs.create_scalar_function("collected", lambda: cursor() is None)
+    assert enrich(query=f"{QUERY} WHERE collected()")["done"] == 1
 
 
-def test_a_job_resumes_after_a_worker_is_killed(client, jobs, enrich):
-    add_rows(jobs, 3000)
-    killer = threading.Thread(
-        target=kill_a_worker_once_rows_are_saved, args=(client, jobs.filename)
-    )
-    killer.start()
+def test_a_job_resumes_after_a_worker_is_killed(client, jobs, enrich, tmp_path):
+    fuse = tmp_path / "fuse"
+    fuse.touch()
+
+    def die_once_on_reaching_row_400():
+        from sqlite_waste._worker import Assignment
+
+        answer = Assignment.answer
+
+        def answer_or_die(self, inputs):
+            if any(row[1] == b"row 400" for row in inputs) and fuse.exists():
+                fuse.unlink()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return answer(self, inputs)
+
+        Assignment.answer = answer_or_die
+
+    add_rows(jobs, 600)
+    client.run(die_once_on_reaching_row_400)
     with pytest.raises(KilledWorker):
         enrich(share=50)
-    killer.join()
     done, error = jobs.execute("SELECT done, error FROM waste_jobs WHERE finished_at ISNULL").get
-    assert 0 < done == jobs.execute("SELECT count(*) FROM waste_results").get < 3000
+    assert 0 < done == jobs.execute("SELECT count(*) FROM waste_results").get < 600
     assert "KilledWorker" in error
 
     summary = enrich()
-    assert (summary["skipped"], summary["computed"]) == (done, 3000 - done)
+    assert (summary["skipped"], summary["computed"]) == (done, 600 - done)
     assert_same_as_one_machine(jobs)
+
+
+MEASURE = """
+import json, resource, sys, apsw, distributed, sqlite_waste.dask
+db = apsw.Connection(sys.argv[1])
+sqlite_waste.load(db)
+with distributed.Client(sys.argv[2]) as client:
+    options = {"max_tokens": 1, "raw": True}
+    summary = sqlite_waste.dask.enrich(
+        client, db, "job", sys.argv[3], options, worker_config={"threads": 1, "budget": "128M"})
+with open("/proc/self/status") as status:
+    [peak] = (int(line.split()[1]) // 1024 for line in status if line.startswith("VmHWM"))
+cpu = resource.getrusage(resource.RUSAGE_SELF)
+print(json.dumps([summary["computed"], peak, round(cpu.ru_utime + cpu.ru_stime, 1)]))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_caller_needs_no_more_memory_for_more_rows(client, jobs, site):
+    def measure(rows):
+        jobs.execute("DELETE FROM t; DELETE FROM waste_results")
+        add_rows(jobs, rows)
+        arguments = [jobs.filename, client.scheduler.address, QUERY]
+        return json.loads(run(sys.executable, "-c", MEASURE, *arguments, PYTHONPATH=site))
+
+    small, large = measure(20_000), measure(200_000)
+    print(f"rows, peak MiB and CPU seconds: {small}, {large}")
+    assert (small[0], large[0]) == (20_000, 200_000)
+    assert large[1] < small[1] + 16

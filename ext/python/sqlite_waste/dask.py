@@ -5,6 +5,7 @@ gathers the rows into shares, and has a worker run waste_map on each.
 """
 
 import asyncio
+import gc
 import json
 import math
 import os
@@ -69,6 +70,9 @@ def enrich(
     )
     delegate = _Delegate(client, assignment, share)
     define_function(connection, "dask_delegate", delegate)
+    # SQLite holds the connection's mutex while the delegate waits for Dask's thread. If that thread
+    # were to collect a forgotten cursor, it would wait for the mutex, and neither would go on.
+    gc.collect()
     try:
         arguments = [job, query, json.dumps(options) if options else None]
         summary = select(connection, "SELECT waste_enrich(?, ?, ?, 'dask_delegate')", *arguments)[
