@@ -69,7 +69,7 @@ EXCESSES = {
     "system prompt": (option("system", quoted("z ", 4 * MIB)), "too long"),
     "option bytes": ("waste_generate('a', zeroblob(65 << 20))", "may have 64 MiB"),
     "option values": (option("messages", listed("{}", 4000000)), "and 2000000 values"),
-    "option depth": (option("schema", repeated("[", 100000)), "maximum parsing depth"),
+    "option depth": (option("schema", repeated("[", 100000)), "nested more than 256 deep"),
     "ids": (f"waste_detokenize({listed('1', 4000000)})", "and 2000000 values"),
     "labels": (option("labels", listed('"a"', 10000)), "1 to 10000 strings"),
     "label length": (option("labels", f"'[' || {quoted('z ', 4 * MIB)} || ']'"), "too long"),

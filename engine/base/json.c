@@ -6,9 +6,36 @@
 #include "base/numbers.h"
 
 enum { MOST_REQUEST_BYTES = 64 * MIB, MOST_REQUEST_VALUES = 2000000 };
+// Jansson recurses to parse, write and free. Its own limit, 2,048, takes over 512 KiB of stack.
+enum { MOST_DEPTH = 256 };
+
+typedef struct {
+    size_t values, depth;
+} outline;
+
+// A value follows each comma and each opening bracket that is not within a string.
+static outline outline_of(const char *text, size_t size) {
+    outline found = {.values = 1};
+    bool quoted = false;
+    for (size_t i = 0, depth = 0; i < size; i++) {
+        quoted ^= text[i] == '"';
+        i += text[i] == '\\';
+        if (quoted || i == size) continue;
+        bool opens = text[i] == '[' || text[i] == '{';
+        found.values += opens || text[i] == ',';
+        depth += opens;
+        depth -= depth && (text[i] == ']' || text[i] == '}');
+        found.depth = MAX(found.depth, depth);
+    }
+    return found;
+}
 
 static json_t *parse(const char *text, size_t size, size_t flags, waste_status status,
                      waste_error *error) {
+    if (outline_of(text, size).depth > MOST_DEPTH) {
+        error_set(error, status, "the JSON is nested more than %d deep", MOST_DEPTH);
+        return NULL;
+    }
     size_t mark = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     json_error_t cause;
     json_t *value;
@@ -25,20 +52,8 @@ json_t *json_parse(const char *text, size_t size, waste_status status, waste_err
     return parse(text, size, 0, status, error);
 }
 
-// A value follows each comma and each opening bracket that is not within a string.
-static size_t count_values(const char *text, size_t size) {
-    size_t count = 1;
-    bool quoted = false;
-    for (size_t i = 0; i < size; i++) {
-        quoted ^= text[i] == '"';
-        count += !quoted && (text[i] == ',' || text[i] == '[' || text[i] == '{');
-        i += text[i] == '\\';
-    }
-    return count;
-}
-
 json_t *json_parse_request(const char *text, size_t size, waste_error *error) {
-    if (size <= MOST_REQUEST_BYTES && count_values(text, size) <= MOST_REQUEST_VALUES)
+    if (size <= MOST_REQUEST_BYTES && outline_of(text, size).values <= MOST_REQUEST_VALUES)
         return json_parse(text, size, WASTE_INVALID, error);
     error_set(error, WASTE_INVALID, "the JSON is too large: it may have %d MiB and %d values",
               (int)(MOST_REQUEST_BYTES / MIB), MOST_REQUEST_VALUES);

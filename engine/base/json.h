@@ -5,7 +5,8 @@
 
 #include "base/buffer.h"
 
-// Parses any JSON value, after a byte order mark if there is one. A syntax error gets `status`.
+// Parses any JSON value, after a byte order mark if there is one. A syntax error, or nesting
+// deep enough to endanger the stack, gets `status`.
 json_t *json_parse(const char *text, size_t size, waste_status status, waste_error *error);
 // Likewise for a caller's options or arguments. Parsed, JSON can take a hundred times the memory of
 // its text, so one past the limits of docs/limits.md is refused unread.
