@@ -116,3 +116,32 @@ def test_input_of_real_size_is_accepted(db, model):
     photo = saved(Image.new("L", (8064, 6048)), "JPEG")  # 48 megapixels
     options = {"max_tokens": 1, "image_tokens": 4}
     assert db.one("SELECT waste_generate('a', ?, ?)", options, photo) is not None
+
+
+SMALL_STACK_HOST = """
+import sys, threading, apsw
+
+def ask():
+    db = apsw.Connection(":memory:")
+    db.enable_load_extension(True)
+    db.load_extension(sys.argv[1], "sqlite3_waste_init")
+    db.execute(sys.argv[2]).fetchall()
+    for depth in 253, 2000:
+        tool = '{"name": "f", "a": ' + '{"a": ' * depth + "0" + "}" * depth + "}"
+        options = '{"max_tokens": 1, "tools": [' + tool + "]}"
+        try:
+            print(db.execute("SELECT typeof(waste_generate('a', ?))", [options]).get)
+        except apsw.Error as error:
+            print(error)
+
+threading.stack_size(128 * 1024)
+threading.Thread(target=ask).start()
+"""
+
+
+@pytest.mark.skipif(SANITIZED, reason="sanitizers enlarge every frame")
+def test_the_deepest_json_fits_a_small_stack(model):
+    command = [sys.executable, "-c", SMALL_STACK_HOST, str(EXTENSION), attach(model)]
+    deepest, too_deep = subprocess.check_output(command, text=True).splitlines()
+    assert deepest == "text"
+    assert "nested more than 256 deep" in too_deep

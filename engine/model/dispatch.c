@@ -68,7 +68,8 @@ void dispatch_start(dispatch *d, step *s, const layer *l, const routing *chosen)
 void dispatch_guess(dispatch *d, const layer *later, const routing *guessed, int tokens) {
     if (d->s->ws->failed) return;
     const routed_spec *spec = &d->s->design->routed;
-    int trusted = DIVIDE_UP(3 * spec->chosen, 4), best_rank[MAX_EXPERTS];
+    int trusted = DIVIDE_UP(3 * spec->chosen, 4);
+    uint8_t best_rank[MAX_EXPERTS];
     for (int e = 0; e < spec->experts; e++) best_rank[e] = trusted;
     for (int i = 0; i < tokens * spec->chosen; i++)
         best_rank[guessed->experts[i]] = MIN(best_rank[guessed->experts[i]], i % spec->chosen);

@@ -5,8 +5,9 @@
 #include "model/router.h"
 #include "model/wave.h"
 
+// Narrow, because sizing the scratch puts a dispatch on the stack of the host's thread.
 typedef struct {
-    int experts[MAX_EXPERTS];
+    uint16_t experts[MAX_EXPERTS];
     int count;
 } expert_list;
 
