@@ -77,6 +77,7 @@ EXCESSES = {
     "schema properties": (extract(record(1001)), "1000"),
     "schema work": (extract(doubling(15)), "too large|more than"),
     "pattern states": (extract({"pattern": "a.{30}$"}), "too large"),
+    "pattern work": (extract({"pattern": "(a{0,2000}){0}" * 50000}), "too large"),
     "image pixels": (f"waste_generate('a', NULL, {claiming(12000, 12000)})", "12000 by 12000"),
     "image tokens": (option("image_tokens", "16385"), "from 1 to 16384"),
 }

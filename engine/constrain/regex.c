@@ -16,6 +16,7 @@ typedef unsigned __int128 ascii_set;
 typedef struct {
     const char *at, *end;
     buffer *nodes;
+    int dropped;  // nodes that a count of zero took back; they cost as much to make as the rest
     const char *problem;  // sticky
 } reader;
 
@@ -50,7 +51,7 @@ static regex_node *node_at(const reader *r, int index) {
 }
 
 static bool grow(reader *r, int count) {
-    if (node_count(r) + count > REGEX_MAX_NODES) refuse(r, "it is too large");
+    if (node_count(r) + r->dropped + count > REGEX_MAX_NODES) refuse(r, "it is too large");
     if (!r->problem && !buffer_extend(r->nodes, count * sizeof(regex_node))) refuse(r, "memory");
     return !r->problem;
 }
@@ -69,8 +70,11 @@ static void add(reader *r, regex_kind kind, int offset) {
 // Makes the nodes from `first` on match between `least` and `most` times.
 static void repeat(reader *r, int first, int least, int most) {
     int size = node_count(r) - first, copies = most == NO_LIMIT ? least + 1 : most;
-    if (r->problem) return;
-    if (copies == 0) buffer_truncate(r->nodes, first * sizeof(regex_node));
+    if (r->problem || size == 0) return;
+    if (copies == 0) {
+        r->dropped += size;
+        buffer_truncate(r->nodes, first * sizeof(regex_node));
+    }
     for (int copy = 1; copy < copies && grow(r, size); copy++)
         memcpy(node_at(r, first + copy * size), node_at(r, first), size * sizeof(regex_node));
     if (most == NO_LIMIT) add(r, REGEX_JUMP, -size - 1);
@@ -218,8 +222,8 @@ static bool finish(const reader *r, waste_error *error) {
     return !r->problem || fail(error, WASTE_INVALID, "%s", r->problem);
 }
 
-bool regex_parse(waste_bytes source, buffer *nodes, waste_error *error) {
-    reader r = {source.data, (const char *)source.data + source.size, nodes, NULL};
+bool regex_parse(waste_bytes source, buffer *nodes, int64_t *work, waste_error *error) {
+    reader r = {.at = source.data, .end = (const char *)source.data + source.size, .nodes = nodes};
     bool anchored = source.size > 2 && memcmp(r.at, "^(?", 3) == 0 && skip(&r, "^");
     // A lookahead at the very start is one more condition on the whole text.
     while (anchored && (skip(&r, "(?=") || skip(&r, "(?!"))) {
@@ -233,6 +237,7 @@ bool regex_parse(waste_bytes source, buffer *nodes, waste_error *error) {
     read_alternatives(&r, 0);
     if (r.at < r.end) refuse(&r, "a group is not opened");
     end_condition(&r, REGEX_MATCH);
+    *work += (int64_t)source.size + 8 * (int64_t)r.dropped;
     return finish(&r, error);
 }
 

@@ -31,7 +31,8 @@ typedef struct {
 } regex_node;
 
 // Appends the regex_nodes of the conditions under which a text contains a match.
-bool regex_parse(waste_bytes source, buffer *nodes, waste_error *error);
+// Adds its effort to `*work`.
+bool regex_parse(waste_bytes source, buffer *nodes, int64_t *work, waste_error *error);
 // Appends the condition that a text has this many characters or more.
 bool regex_at_least(int length, buffer *nodes, waste_error *error);
 

@@ -25,17 +25,18 @@ number_rule compile_number(const demands *all, bool integer) {
     return number;
 }
 
-static bool parse_shape(const demands *all, int32_t least, buffer *nodes, waste_error *error) {
+static bool parse_shape(const demands *all, int32_t least, buffer *nodes, int64_t *work,
+                        waste_error *error) {
     const json_t *value;
     for (int at = 0; (value = demands_next(all, "format", &at));) {
         const char *name = json_string_value(value), *source;
         if (!pattern_of_format(name, &source))
             return fail(error, WASTE_INVALID, "the format \"%s\" is not supported", name);
-        if (source && !regex_parse((waste_bytes){source, strlen(source)}, nodes, error))
+        if (source && !regex_parse((waste_bytes){source, strlen(source)}, nodes, work, error))
             return false;
     }
     for (int at = 0; (value = demands_next(all, "pattern", &at));)
-        if (!regex_parse(string_bytes(value), nodes, error)) return false;
+        if (!regex_parse(string_bytes(value), nodes, work, error)) return false;
     return !nodes->size || !least || regex_at_least(least, nodes, error);
 }
 
@@ -43,7 +44,8 @@ static const pattern *compile_shape(compiler *c, const demands *all, int32_t lea
     waste_error *error = c->reader.error;
     buffer nodes = {0};
     if (c->reader.failed) return NULL;
-    bool parsed = parse_shape(all, least, &nodes, error), wanted = nodes.size > 0;
+    bool parsed = parse_shape(all, least, &nodes, &c->reader.work, error);
+    bool wanted = nodes.size > 0;
     pattern *shape = parsed && wanted ? pattern_new(&nodes, &c->reader.work, error) : NULL;
     buffer_free(&nodes);
     if (shape) return compiler_keep(c, shape);
