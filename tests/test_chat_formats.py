@@ -160,6 +160,20 @@ def test_tools(formats, name, declared, called):
     assert called in text
 
 
+def test_harmony_declares_a_tool_with_very_many_parameters(formats):
+    names = [f"p{i}" for i in range(100_000)]  # a search of `required` for each would take minutes
+    tools = [tool("f", "", names[1:], **{name: {} for name in names})]
+    text = formats["harmony"].render(TURNS, tools=tools)["text"]
+    assert "p0?: any,\np1: any," in text
+    assert text.count("?:") == 1
+
+
+def test_indenting_does_not_multiply_a_deep_tool(formats):
+    value = json.loads("[" * 200 + "0" + "]" * 200)
+    text = formats["granite"].render(TURNS, tools=[{"name": "f", "value": value}])["text"]
+    assert "\n" + " " * 128 + "0\n" in text
+
+
 def controls_in(prompt):
     return [token for token in prompt["ids"] if token >= FIRST_CONTROL]
 

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/numbers.h"
+
 typedef struct {
     span key;
     const json_t *value;
@@ -81,6 +83,12 @@ static buffer members_of(const json_t *container, python_layout layout) {
     return list;
 }
 
+// Python indents without end, which lets a deep list grow five hundred times as long.
+static void start_line(buffer *out, int depth) {
+    enum { MOST_INDENTS = 32 };
+    buffer_format(out, "\n%*s", 4 * MIN(depth, MOST_INDENTS), "");
+}
+
 static void write_value(buffer *out, const json_t *value, python_layout layout, int depth);
 
 static void write_container(buffer *out, const json_t *value, python_layout layout, int depth) {
@@ -90,14 +98,14 @@ static void write_container(buffer *out, const json_t *value, python_layout layo
     buffer_append_text(out, json_is_object(value) ? "{" : "[");
     for (size_t i = 0; i < count; i++) {
         if (i) buffer_append_text(out, layout == PYTHON_SPACED ? ", " : ",");
-        if (layout == PYTHON_INDENTED) buffer_format(out, "\n%*s", 4 * (depth + 1), "");
+        if (layout == PYTHON_INDENTED) start_line(out, depth + 1);
         if (members[i].key.data) {
             python_string(out, members[i].key);
             buffer_append_text(out, layout == PYTHON_SORTED ? ":" : ": ");
         }
         write_value(out, members[i].value, layout, depth + 1);
     }
-    if (layout == PYTHON_INDENTED && count) buffer_format(out, "\n%*s", 4 * depth, "");
+    if (layout == PYTHON_INDENTED && count) start_line(out, depth);
     buffer_append_text(out, json_is_object(value) ? "}" : "]");
     out->failed |= list.failed;
     buffer_free(&list);

@@ -7,10 +7,10 @@
 typedef enum {
     PYTHON_SPACED,    // the default
     PYTHON_SORTED,    // sorted keys, and no space after separators
-    PYTHON_INDENTED,  // by four
+    PYTHON_INDENTED,  // by four, to a depth of 32
 } python_layout;
 
-// Recurses as deep as the value, which Jansson's parser has bounded.
+// Recurses as deep as the value, which json_parse() has bounded.
 void python_json(buffer *out, const json_t *value, python_layout layout);
 void python_string(buffer *out, span text);
 // As str() has it: a string bare, and True, False and None.

@@ -33,12 +33,19 @@ static void write_default(buffer *out, const json_t *schema, const char *lead, b
         python_json(out, value, PYTHON_SPACED);
 }
 
-static void write_key(buffer *out, const json_t *object, const char *key) {
-    const json_t *required = json_object_get(object, "required");
-    bool optional = true;
-    for (size_t i = 0; optional && i < json_array_size(required); i++)
-        optional = !span_is(span_of_json(json_array_get(required, i)), key);
-    buffer_format(out, "%s%s: ", key, optional ? "?" : "");
+// The names that a schema requires, as the keys of an object to release.
+static json_t *required_names(buffer *out, const json_t *schema) {
+    const json_t *listed = json_object_get(schema, "required");
+    json_t *names = json_object();
+    for (size_t i = 0; i < json_array_size(listed); i++) {
+        span name = span_of_json(json_array_get(listed, i));
+        out->failed |= json_object_setn_new_nocheck(names, name.data, name.size, json_null()) != 0;
+    }
+    return names;
+}
+
+static void write_key(buffer *out, const json_t *required, const char *key) {
+    buffer_format(out, "%s%s: ", key, json_object_get(required, key) ? "" : "?");
 }
 
 static void write_nullable(buffer *out, const json_t *schema) {
@@ -91,14 +98,16 @@ static void write_string(buffer *out, const json_t *schema) {
 
 static void write_object(buffer *out, const json_t *schema, int depth) {
     json_t *properties = json_object_get(schema, "properties"), *property;
+    json_t *required = required_names(out, schema);
     const char *key, *separator = "{\n";
     json_object_foreach(properties, key, property) {
         buffer_append_text(out, separator);
         separator = ", ";
-        write_key(out, schema, key);
+        write_key(out, required, key);
         buffer_append_text(out, "\n                ");
         write_type(out, property, depth + 1);
     }
+    json_decref(required);
     buffer_append_text(out, json_object_size(properties) ? "}" : "object");
 }
 
@@ -126,6 +135,7 @@ static void write_type(buffer *out, const json_t *schema, int depth) {
 static void write_function(buffer *out, const json_t *function) {
     const json_t *parameters = json_object_get(function, "parameters");
     json_t *properties = json_object_get(parameters, "properties"), *property;
+    json_t *required = required_names(out, parameters);
     bool any = json_object_size(properties);
     write_comment(out, function, "\n");
     buffer_format(out, "type %s = (%s", span_member(function, "name").data, any ? "_: {\n" : "");
@@ -134,11 +144,12 @@ static void write_function(buffer *out, const json_t *function) {
         bool listed = json_array_size(json_object_get(property, "enum"));
         bool varied = !listed && json_array_size(json_object_get(property, "oneOf"));
         write_comment(out, property, "\n");
-        write_key(out, parameters, key);
+        write_key(out, required, key);
         write_type(out, property, 0);
         write_default(out, property, varied ? "" : ", ", listed || varied);
         buffer_append_text(out, ",\n");
     }
+    json_decref(required);
     buffer_format(out, "%s) => any;\n\n", any ? "}" : "");
 }
 
