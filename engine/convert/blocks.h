@@ -3,7 +3,7 @@
 
 #include "base/numbers.h"
 #include "convert/workforce.h"
-#include "store/stored.h"
+#include "store/files.h"
 
 typedef struct {
     const model_files *files;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/blueprint.h"
+#include "store/files.h"
 
 typedef enum { USE_VECTOR, USE_ROUTER, USE_VOCABULARY, USE_MATRIX, USE_VISION } tensor_use;
 

@@ -9,6 +9,7 @@
 #include "convert/inventory.h"
 #include "kernels/codebooks.h"
 #include "os/memory.h"
+#include "store/bank.h"
 #include "store/weight.h"
 
 typedef struct {

@@ -4,6 +4,7 @@
 
 #include "kernels/activation.h"
 #include "store/stored.h"
+#include "waste.h"
 
 enum {
     MAX_HEAD_WIDTH = 256,   // of any query, key or value head

@@ -4,6 +4,7 @@
 #include "base/pool.h"
 #include "kernels/kernels.h"
 #include "model/blueprint.h"
+#include "store/files.h"
 
 // Attention state comes in pages of this many positions, the first starting at position 0.
 // The slack after a page is for the attention kernel to read past its last row.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/fields.h"
-#include "store/stored.h"
+#include "store/files.h"
 
 #define CODEBOOK_FILE "codebooks.bin"
 
@@ -28,3 +28,10 @@ void codebook_seal(const vq_spec *vq, int id, uint8_t *book);
 // Checks a bank against the manifest's files and fills in each of its experts.
 bool bank_experts(const waste_manifest *manifest, const waste_bank *bank, const bank_spec *spec,
                   int width, int inner_width, stored_expert *experts, waste_error *error);
+
+// Checks a record's header and, with `checksum`, its CRC. The error names layer and expert.
+bool record_check(const bank_spec *spec, const stored_expert *stored, int layer, int expert,
+                  const uint8_t *record, bool checksum, waste_error *error);
+// Reads and checks one matrix's codebooks: [stages][entries][dimension] floats.
+bool codebooks_read(const model_files *files, const bank_spec *spec, int base, expert_matrix which,
+                    float *vectors, waste_error *error);

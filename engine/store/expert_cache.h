@@ -2,7 +2,7 @@
 // An expert's key is its layer · experts per layer + its number. One thread uses a cache.
 #pragma once
 
-#include "store/stored.h"
+#include "store/files.h"
 
 typedef struct {
     const stored_expert *const *layers;  // NULL for a dense layer

@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "kernels/codebooks.h"
 #include "os/memory.h"
+#include "store/bank.h"
 #include "store/extents.h"
 
 static size_t layer_book_bytes(const expert_index *index) {

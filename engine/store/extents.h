@@ -1,7 +1,7 @@
 // The few aligned reads that bring some stored matrices into one block of memory.
 #pragma once
 
-#include "store/stored.h"
+#include "store/files.h"
 
 enum { MAX_EXTENTS = 2 * EXPERT_MATRICES };
 

@@ -1,10 +1,10 @@
-// The open files of a model, each known to be the one that its manifest describes.
+#include "store/files.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
 #include "store/manifest.h"
-#include "store/stored.h"
 
 enum { BOUNCE_BYTES = 1 << 20 };
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "kernels/matrix.h"
-#include "os/file.h"
 
 typedef struct {
     int file;  // an index into the manifest's files
@@ -40,26 +39,3 @@ typedef struct {
     int trellis_bits;  // 0 unless they are trellis-coded
     int group_bits;    // 8 if they are Q8G, else 0
 } bank_spec;
-
-// Checks a record's header and, with `checksum`, its CRC. The error names layer and expert.
-bool record_check(const bank_spec *spec, const stored_expert *stored, int layer, int expert,
-                  const uint8_t *record, bool checksum, waste_error *error);
-
-// The open files of a manifest.
-typedef struct model_files model_files;
-
-// Fails, naming the file, if one is gone or is not as the manifest recorded it.
-model_files *files_open(const waste_manifest *manifest, bool direct, waste_error *error);
-void files_close(model_files *files);
-os_file *files_get(const model_files *files, int file);
-const char *files_path(const model_files *files, int file);
-bool files_are_direct(const model_files *files);
-// Fails as files_open() would if a file has been changed in place since.
-bool files_check(const model_files *files, waste_error *error);
-// Reads any range into any memory, through a bounded bounce buffer. For loading, not streaming.
-bool files_read(const model_files *files, file_place place, size_t bytes, void *destination,
-                waste_error *error);
-
-// Reads and checks one matrix's codebooks: [stages][entries][dimension] floats.
-bool codebooks_read(const model_files *files, const bank_spec *spec, int base, expert_matrix which,
-                    float *vectors, waste_error *error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/stored.h"
+#include "waste.h"
 
 typedef struct tensor_index tensor_index;
 

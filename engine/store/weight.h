@@ -1,7 +1,7 @@
 // A dense matrix of the model, in memory or left on disk.
 #pragma once
 
-#include "store/stored.h"
+#include "store/files.h"
 
 typedef struct {
     stored_matrix stored;

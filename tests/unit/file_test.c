@@ -8,7 +8,7 @@
 #include "base/numbers.h"
 #include "os/memory.h"
 #include "scratch.h"
-#include "store/stored.h"
+#include "store/files.h"
 
 enum { FILE_BYTES = (3 << 20) + 123 };
 
