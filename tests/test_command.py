@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
@@ -74,6 +75,7 @@ def test_other_failures(llama, tmp_path):
     assert "usage: waste run" in waste("run", status=2).stderr
     assert "absent" in waste("run", tmp_path / "absent", "hello", status=1).stderr
     assert "absent" in waste("run", llama, "--file", tmp_path / "absent", status=1).stderr
+    assert "waste pull a/b" in waste("run", "a/b", "hello", status=1, cwd=tmp_path).stderr
     (tmp_path / "wide").write_text("hello", "utf-16")
     assert "UTF-16" in waste("run", llama, "--file", tmp_path / "wide", status=1).stderr
     assert "not a database" in waste("info", llama, "--db", llama / "config.json", status=1).stderr
@@ -287,6 +289,23 @@ def test_chat_keeps_its_sessions(db, llama, connect, tmp_path):
 @pytest.fixture
 def endless(tmp_path):
     return write_scripted_model(tmp_path / "endless", repeats=True), "--ctx", 1 << 19, "-n", 500_000
+
+
+def test_two_chats_can_share_a_database(endless, connect, tmp_path):
+    def chat(name):
+        waste(
+            "chat",
+            *endless,
+            "-n300",
+            "--db",
+            tmp_path / "chat.db",
+            f"--session={name}",
+            stdin="a\nb\nc\n",
+        )
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(chat, "xy"))
+    assert connect(tmp_path / "chat.db").rows("SELECT turns FROM waste_sessions") == [(3,), (3,)]
 
 
 def test_chat_at_a_terminal(endless, connect, tmp_path):

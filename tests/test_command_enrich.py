@@ -130,7 +130,7 @@ def test_a_missing_database_is_not_created(enrich, file):
 
 def test_it_resumes_and_respects_changes_made_meanwhile(data, model, file):
     data.execute("DELETE FROM notes")
-    data.executemany("INSERT INTO notes(body) VALUES (?)", [[number] for number in range(1500)])
+    data.rows("INSERT INTO notes(body) SELECT value FROM json_each(?)", list(range(1500)))
     arguments = ["enrich", model("llama"), file, "notes", "topic", "{body}", "-n6", "--threads=1"]
     with Terminal(*arguments, "--batch=1") as terminal:
         terminal.expect(r"\[#*\.+\] +\d+%  [1-9]\d* of 1,500 rows, .* left")

@@ -154,17 +154,28 @@ static bool store_system(chat *c) {
                         VALUES(session(c), value_string(c->system)));
 }
 
+// Locking first makes chats that share a database wait for each other before a turn. Otherwise two
+// that stream at once would each block the other's save, and one would lose its reply.
+static bool answer(chat *c) {
+    bool ok = database_run(c->db, "BEGIN IMMEDIATE", NO_VALUES) && store_system(c) &&
+              reply_stream(c->in, &c->next, c->in->options) &&
+              database_run(c->db, "COMMIT", NO_VALUES);
+    if (!ok) sqlite3_exec(c->db->handle, "ROLLBACK", NULL, NULL, NULL);
+    return ok;
+}
+
 static bool take_turn(chat *c, const char *line) {
     bool is_block = strcmp(line, "\"\"\"") == 0;
     if (!is_block) buffer_append_text(&c->next.text, line);
     bool ok = (!is_block || read_block(c)) && (!c->next.text.failed || fail_memory(c->db->error)) &&
-              store_system(c) && reply_stream(c->in, &c->next, c->in->options);
+              answer(c);
     prompt_free(&c->next);
     return ok;
 }
 
 static bool take_line(chat *c) {
-    char *line = lines_read(c->interactive ? "\n> " : "");
+    if (c->interactive) putchar('\n');
+    char *line = lines_read("> ");
     bool ok = interrupt_check(c->db->error);
     if (!line && c->interactive) putchar('\n');
     if (!line) c->ended = ok;

@@ -129,6 +129,7 @@ bool database_run(database *db, const char *sql, values arguments) {
 
 bool database_print_rows(database *db, sqlite3_stmt *rows) {
     while (database_step(db, rows)) {
+        progress_clear();
         terminal_write(stdout, column_bytes(rows, 0));
         putchar('\n');
     }

@@ -1,6 +1,8 @@
 #include "cli/core/model.h"
 
+#include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/core/folders.h"
 #include "cli/core/interrupt.h"
@@ -40,6 +42,16 @@ static bool is_attached(database *db, const char *name) {
                             VALUES(value_string(name)));
 }
 
+static bool suggest_pull(const char *model, waste_error *error) {
+    const char *slash = strchr(model, '/');
+    if (!isalnum((unsigned char)*model) || !slash || strchr(slash + 1, '/') || file_exists(model))
+        return false;
+    if (file_exists(slash + 1))
+        return fail(error, error->status, "%s. Did you mean %s?", error->message, slash + 1);
+    return fail(error, error->status, "%s. If it is on Hugging Face: waste pull %s", error->message,
+                model);
+}
+
 bool model_attach(invocation *in) {
     database *db = &in->db;
     const char *model = in->operands[0];
@@ -49,7 +61,7 @@ bool model_attach(invocation *in) {
               "(SELECT path FROM waste_models WHERE name = ?1), (SELECT json_patch(json_set("
               "options, '$.name', name), ?2) FROM waste_models WHERE name = ?1)))";
     char *name = database_text(db, sql, VALUES(value_string(model), value_json(in->model_options)));
-    if (!name) return false;
+    if (!name) return suggest_pull(model, &in->error);
     json_t *kept = json_string_nocheck(name);
     free(name);
     in->model = json_string_value(kept);

@@ -94,11 +94,11 @@ bool progress_is_due(void) {
     return !first && isatty(STDERR_FILENO);
 }
 
-// One less than there are, so that the line never wraps.
+// With room for the echo of Ctrl-C, so that the line never wraps.
 static int usable_columns(void) {
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    return (window.ws_col ? window.ws_col : 80) - 1;
+    return MAX((window.ws_col ? window.ws_col : 80) - 3, 0);
 }
 
 void progress_show(double share, const char *amount, double seconds_left) {

@@ -142,7 +142,7 @@ static bool read_options(question *q, const json_t *body, waste_error *error) {
 bool question_read(question *q, const buffer *body, json_t *defaults, waste_error *error) {
     q->options = json_deep_copy(defaults);
     if (!q->options || body->failed) return fail_memory(error);
-    json_t *parsed = json_parse(body->size ? body->data : "", body->size, WASTE_INVALID, error);
+    json_t *parsed = json_parse_request(body->size ? body->data : "", body->size, error);
     bool ok =
         parsed &&
         (json_is_object(parsed) || fail(error, WASTE_INVALID, "the body must be a JSON object")) &&

@@ -44,6 +44,7 @@ static bool run_until_interrupted(server *s, int listener, const char *address,
     note("Serving %s. Ctrl-C stops.", s->model);
     waste_error expected;
     interrupt_sleep(INFINITY, &expected);
+    note("\nStopping.");
     http.MHD_stop_daemon(daemon);
     return true;
 }
