@@ -54,7 +54,8 @@ static void add_long_prefix(wchar_t *path) {
 }
 
 static const wchar_t *drop_long_prefix(wchar_t *path) {
-    if (wcsncmp(path, LONG_REMOTE, REMOTE_LENGTH) != 0) return path + LOCAL_LENGTH;
+    if (wcsncmp(path, LONG_REMOTE, REMOTE_LENGTH) != 0)
+        return wcschr(path, L':') == path + LOCAL_LENGTH + 1 ? path + LOCAL_LENGTH : path;
     path[REMOTE_LENGTH - 1] = L'\\';
     return path + REMOTE_LENGTH - 1;
 }
@@ -92,16 +93,21 @@ void error_from_system(waste_error *error, const char *action, const char *path)
               path, reason, cause);
 }
 
+// Some drivers cannot name an open file, nor can Wine 8 if the name is long. Links then stay.
+static wchar_t *resolved_path(HANDLE handle, const char *path) {
+    wchar_t *wide = allocate(WIDE_PATH_SIZE * sizeof *wide);
+    if (!wide || path_fits(GetFinalPathNameByHandleW(handle, wide, WIDE_PATH_SIZE, 0))) return wide;
+    free(wide);
+    return wide_path(path);
+}
+
 char *path_absolute(const char *path, waste_error *error) {
     HANDLE handle = open_path(path, 0, OPEN_EXISTING, 0);
     if (handle == INVALID_HANDLE_VALUE) return (void)fail_system(error, "open", path), NULL;
     buffer absolute = {0};
-    wchar_t *wide = allocate(WIDE_PATH_SIZE * sizeof *wide);
-    if (wide && path_fits(GetFinalPathNameByHandleW(handle, wide, WIDE_PATH_SIZE, 0)))
-        append_utf8(&absolute, drop_long_prefix(wide));
-    else
-        error_from_system(error, "open", path);
-    if (absolute.failed) (void)fail_memory(error);
+    wchar_t *wide = resolved_path(handle, path);
+    if (wide) append_utf8(&absolute, drop_long_prefix(wide));
+    if (!absolute.data) (void)fail_memory(error);
     free(wide);
     CloseHandle(handle);
     return absolute.data;
