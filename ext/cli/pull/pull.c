@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/statvfs.h>
 
 #include "cli/core/crypto.h"
 #include "cli/core/folders.h"
@@ -10,6 +9,7 @@
 #include "cli/core/terminal.h"
 #include "cli/pull/download.h"
 #include "os/file.h"
+#include "os/writing.h"
 
 static size_t name_length(const char *text) {
     static const char ALLOWED[] =
@@ -41,9 +41,7 @@ static bool check_space(downloads *all, waste_error *error) {
         needed += (double)bytes;
         all->total_bytes += (double)file->size;
     }
-    struct statvfs disk;
-    if (statvfs(all->folder, &disk) != 0) return fail_system(error, "use", all->folder);
-    double available = (double)disk.f_bavail * (double)disk.f_frsize;
+    double available = (double)folder_free_bytes(all->folder);
     if (needed > available)
         return fail(error, WASTE_IO, "the download needs %s, and %s has %s free",
                     size_label(needed).text, all->folder, size_label(available).text);
