@@ -178,7 +178,7 @@ static bool verify_layer(verification *v, const stored_expert *experts) {
     int64_t each =
         experts->record_bytes + 3 * (int64_t)block_bytes(MAX(routed->width, routed->inner_width));
     ok = ok && run_tasks(v, routed->experts, EXPERT_MATRICES, each, verify_expert);
-    if (memory) memory_unmap(memory, EXPERT_MATRICES * book_bytes);
+    memory_unmap(memory, EXPERT_MATRICES * book_bytes);
     return ok;
 }
 

@@ -42,8 +42,7 @@ static void *work(void *argument) {
     if (w->cpu >= 0) thread_pin(w->cpu);
     for (int index; !s->stopping && (index = s->next++) < s->count;)
         if (!s->task(w, s->context, index)) stop_shift(s, &w->error);
-    for (int area = 0; area < AREAS; area++)
-        if (w->areas[area]) memory_unmap(w->areas[area], w->sizes[area]);
+    for (int area = 0; area < AREAS; area++) memory_unmap(w->areas[area], w->sizes[area]);
     pthread_mutex_lock(&s->lock);
     if (--s->running == 0) pthread_cond_signal(&s->ended);
     pthread_mutex_unlock(&s->lock);
@@ -104,7 +103,7 @@ bool workforce_run(workforce *force, int count, int64_t bytes_each, worker_task 
 
 void *worker_memory(worker *w, worker_area area, size_t bytes) {
     if (w->sizes[area] >= bytes) return w->areas[area];
-    if (w->areas[area]) memory_unmap(w->areas[area], w->sizes[area]);
+    memory_unmap(w->areas[area], w->sizes[area]);
     w->areas[area] = memory_map(bytes);
     w->sizes[area] = w->areas[area] ? bytes : 0;
     if (!w->areas[area]) (void)fail_memory(&w->error);

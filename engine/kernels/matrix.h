@@ -10,10 +10,10 @@ typedef enum {
     FORMAT_F32,
     FORMAT_F16,
     FORMAT_BF16,
-    FORMAT_FP8,    // E4M3, with an f32 scale for each block of `group_rows` by `group`
-    FORMAT_Q8,     // these three have an f16 scale for each `group` columns of a row
-    FORMAT_Q4,     //
-    FORMAT_Q3,     //
+    FORMAT_FP8,  // E4M3, with an f32 scale for each block of `group_rows` by `group`
+    FORMAT_Q8,   // this and the next two have an f16 scale for each `group` columns of a row
+    FORMAT_Q4,
+    FORMAT_Q3,
     FORMAT_MXFP4,  // an exponent byte for each 32 columns of a row
     // Stored in blocks of 64 rows, with an f16 scale for each row.
     FORMAT_VQ,

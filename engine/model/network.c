@@ -206,8 +206,8 @@ void network_close(network *net) {
     trunk_close(net->ws.weights);
     cache_close(net->cache);
     file_close(net->embedding);
-    if (net->ws.scratch) memory_unmap(net->ws.scratch, net->scratch_bytes);
-    if (net->vectors) memory_unmap(net->vectors, vector_floats(net->design) * sizeof(float));
+    memory_unmap(net->ws.scratch, net->scratch_bytes);
+    memory_unmap(net->vectors, vector_floats(net->design) * sizeof(float));
     free(net->experts);
     free(net->layers);
     free(net);

@@ -38,8 +38,7 @@ bool needs_fit(const model_needs *needs, int64_t budget, waste_error *error);
 typedef struct {
     int64_t trunk;    // resident
     int step_tokens;  // the most that a step takes
-    int own_tokens;   // of those, how many have scratch of their own; the rest borrow it for the
-                      // step
+    int own_tokens;   // of those, how many have scratch of their own; the rest borrow it
     int64_t bytes;    // all that loading takes, with the least expert cache
 } load_plan;
 

@@ -53,7 +53,7 @@ bool source_open(expert_source *source, const expert_index *index, const model_f
 
 void source_close(expert_source *source) {
     const expert_index *index = &source->index;
-    if (source->books) memory_unmap(source->books, index->layer_count * layer_book_bytes(index));
+    memory_unmap(source->books, index->layer_count * layer_book_bytes(index));
     free(source->verified);
 }
 

@@ -83,7 +83,7 @@ stream *stream_open(weight *const *weights, int count, const stream_settings *se
 void stream_close(stream *s) {
     if (!s) return;
     reader_free(s->disk);
-    if (s->memory) memory_unmap(s->memory, s->slot_count * s->slot_bytes);
+    memory_unmap(s->memory, s->slot_count * s->slot_bytes);
     free(s);
 }
 

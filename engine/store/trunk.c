@@ -110,7 +110,7 @@ trunk *trunk_open(weight *const *weights, int count, const trunk_settings *setti
 void trunk_close(trunk *t) {
     if (!t) return;
     stream_close(t->streamed);
-    if (t->memory) memory_unmap(t->memory, t->bytes);
+    memory_unmap(t->memory, t->bytes);
     free(t);
 }
 

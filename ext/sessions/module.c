@@ -1,5 +1,4 @@
-// waste_sessions: the virtual table's side of SQLite's interface. A row's rowid is its session's
-// id.
+// waste_sessions: the virtual table's side of SQLite's interface. A rowid is a session's id.
 #include <stdlib.h>
 
 #include "core/connection.h"

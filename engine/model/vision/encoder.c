@@ -73,7 +73,7 @@ vision_tower *vision_tower_open(const vision_blueprint *design, const model_file
 void vision_tower_close(vision_tower *tower) {
     if (!tower) return;
     trunk_close(tower->resident);
-    if (tower->floats) memory_unmap(tower->floats, vector_bytes(tower->design));
+    memory_unmap(tower->floats, vector_bytes(tower->design));
     free(tower);
 }
 

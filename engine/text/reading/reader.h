@@ -63,8 +63,7 @@ json_t *reply_parse_json(reply_parser *r, span text);
 // Sets a member of `r->members`, taking the value; NULL stands for the text itself.
 void reply_set_member(reply_parser *r, span key, json_t *value, span text);
 
-// ---- The syntax of most formats: a pair of tokens around reasoning, and one around each call.
-// ----
+// ---- The syntax of most formats: pairs of tokens around reasoning and around each call ----
 
 enum { THINK_OPEN, THINK_CLOSE, SECTION_OPEN, SECTION_CLOSE, CALL_OPEN, CALL_SPLIT, CALL_CLOSE };
 
