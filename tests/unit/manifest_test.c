@@ -1,6 +1,7 @@
 // A manifest edited at random is refused, or gives a blueprint that lies within its files.
 #include "base/numbers.h"
 #include "model/blueprint.h"
+#include "os/file.h"
 #include "scratch.h"
 #include "store/manifest.h"
 
