@@ -55,14 +55,11 @@ static int compare_labels(const void *left, const void *right) {
 }
 
 static bool read_label(const json_t *value, const tokenizer *t, label *l, waste_error *error) {
-    if (json_is_string(value)) {
+    if (json_is_string(value))
         buffer_append(&l->text, json_string_value(value), json_string_length(value));
-    } else {
-        char number[32];
-        size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(15);
-        buffer_append(&l->text, number, json_dumpb(value, number, sizeof number, flags));
-    }
-    if (l->text.failed || !l->text.size) return fail_memory(error);
+    else
+        json_append(&l->text, value, JSON_REAL_PRECISION(15));
+    if (l->text.failed) return fail_memory(error);
     return tokenizer_encode(t, (waste_bytes){l->text.data, l->text.size}, false, &l->ids, error) &&
            (length_of(l) || fail(error, WASTE_INVALID, "\"%s\" has no tokens", l->text.data));
 }

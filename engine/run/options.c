@@ -37,11 +37,14 @@ static bool store_value(const option *key, json_t *value, void *field) {
 
 static bool refuse_value(const option *key, const json_t *value, waste_error *error) {
     enum { SHOWN = 60 };
-    char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-    if (!text) return fail_memory(error);
-    error_set(error, WASTE_INVALID, "option \"%s\" must be %s, not %.*s%s", key->name, key->accepts,
-              SHOWN, text, strlen(text) > SHOWN ? "..." : "");
-    free(text);
+    buffer text = {0};
+    json_append(&text, value, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    if (text.failed)
+        (void)fail_memory(error);
+    else
+        error_set(error, WASTE_INVALID, "option \"%s\" must be %s, not %.*s%s", key->name,
+                  key->accepts, SHOWN, text.data, text.size > SHOWN ? "..." : "");
+    buffer_free(&text);
     return false;
 }
 

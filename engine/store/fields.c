@@ -36,16 +36,17 @@ json_t *field(const fields *f, const char *key) {
 }
 
 static void complain(const fields *f, const char *key, waste_status status, const char *problem) {
-    char spelling[KEY_SIZE], shown[80] = "";
+    char spelling[KEY_SIZE];
     const json_t *value = find(f, key, spelling);
     if (!value) {
         fields_fail(f, WASTE_DAMAGED, "%.*s is missing", (int)strcspn(key, "|"), key);
         return;
     }
-    size_t size = json_dumpb(value, shown, sizeof shown - 1,
-                             JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));
-    fields_fail(f, status, "%s is %s, %s", spelling, size < sizeof shown ? shown : "a long value",
-                problem);
+    buffer shown = {0};
+    json_append(&shown, value, JSON_COMPACT | JSON_REAL_PRECISION(9));
+    fields_fail(f, status, "%s is %s, %s", spelling,
+                !shown.failed && shown.size < 80 ? shown.data : "a long value", problem);
+    buffer_free(&shown);
 }
 
 void field_refuse(const fields *f, const char *key) {
