@@ -8,8 +8,11 @@
 bool side_file_read(const char *folder, const char *name, buffer *contents, waste_error *error) {
     char *path = path_join(folder, name);
     if (!path) return fail_memory(error);
-    bool ok = !file_exists(path) || (file_read_all(path, 256 * MIB, contents, error) &&
-                                     (buffer_extend(contents, 0) || fail_memory(error)));
+    file_status status;
+    bool ok = path_stat(path, &status, error);
+    if (ok && status.kind != PATH_MISSING)
+        ok = file_read_all(path, 256 * MIB, contents, error) &&
+             (buffer_extend(contents, 0) || fail_memory(error));
     free(path);
     return ok;
 }
