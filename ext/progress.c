@@ -15,7 +15,11 @@ static bool report(void *context, const waste_progress *progress) {
     pthread_mutex_lock(&lock);
     op->progress = *progress;
     pthread_mutex_unlock(&lock);
-    return call_continue(op->caller);
+    if (call_continue(op->caller)) return true;
+    pthread_mutex_lock(&lock);
+    op->stopped_by = op->caller->error;
+    pthread_mutex_unlock(&lock);
+    return false;
 }
 
 waste_observer operation_begin(operation *op, call *c, const char *name, const char *path) {
@@ -32,6 +36,7 @@ void operation_end(operation *op) {
     while (*link != op) link = &(*link)->next;
     *link = op->next;
     pthread_mutex_unlock(&lock);
+    if (op->stopped_by.status != WASTE_OK) op->caller->error = op->stopped_by;
 }
 
 // Copied at the start, since an operation may end between two rows.

@@ -8,6 +8,7 @@ typedef struct operation {
     call *caller;
     const char *name, *path;
     double started;
+    waste_error stopped_by;  // which the engine can only report as "cancelled"
     waste_progress progress;
 } operation;
 

@@ -50,10 +50,16 @@ static int64_t first_integer(call *c, sqlite3_stmt *query, cells parameters) {
     return value;
 }
 
-static const char *objection(sqlite3 *db, sqlite3_stmt *query, const char *rest) {
-    sqlite3_stmt *second = NULL;
-    bool more = sqlite3_prepare_v2(db, rest, -1, &second, NULL) != SQLITE_OK || second;
-    sqlite3_finalize(second);
+// A syntax error means that there is more; an interrupt or a lack of memory says nothing.
+static bool has_statement(call *c, const char *sql) {
+    sqlite3_stmt *first = NULL;
+    int code = sqlite3_prepare_v2(c->db, sql, -1, &first, NULL);
+    if (code != SQLITE_ERROR) sql_check(c, c->db, code);
+    sqlite3_finalize(first);
+    return code != SQLITE_OK || first;
+}
+
+static const char *objection(sqlite3_stmt *query, bool more) {
     if (!query || more) return "must be exactly one statement";
     if (!sqlite3_stmt_readonly(query)) return "must not write";
     if (sqlite3_column_count(query) < 2) return "must give a key, a prompt and then any images";
@@ -68,9 +74,9 @@ static sqlite3_stmt *prepare_users_query(call *c, const char *sql) {
         error_prefix(&c->error, "in the query");
         return NULL;
     }
-    const char *problem = objection(c->db, query, rest);
+    const char *problem = objection(query, has_statement(c, rest));
     if (!problem) return query;
-    error_set(&c->error, WASTE_INVALID, "the query %s", problem);
+    if (sql_ok(c)) error_set(&c->error, WASTE_INVALID, "the query %s", problem);
     sqlite3_finalize(query);
     return NULL;
 }
