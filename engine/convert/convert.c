@@ -62,7 +62,7 @@ static bool survey(conversion *c) {
 
 static bool write_container(conversion *c) {
     if (write_side_files(c) && write_trunk(c) && write_banks(c) &&
-        files_check(c->source.files, c->error) && write_manifest(c))
+        files_check_paths(c->source.files, c->error) && write_manifest(c))
         return target_finish(&c->folder, c->error);
     if (c->error->status == WASTE_IO)
         error_set(c->error, WASTE_IO, "%s. The same call will resume the conversion",

@@ -13,7 +13,6 @@ static const double BACKGROUND_SHARE = 0.25;
 
 typedef struct {
     waste_model *model;
-    bool files_checked;  // in this burst of work
     bool just_loaded;
     double background_due;
     double patience_ends;  // 0 unless the first job is short of memory
@@ -62,6 +61,7 @@ static network_settings settings_for(waste_model *model) {
 
 static bool open_network(waste_model *model, waste_error *error) {
     network_settings settings = settings_for(model);
+    if (!files_check(model->files, error)) return false;
     if (!(model->roster = roster_new(model))) return fail_memory(error);
     model->net = network_open(model->design, model->files, model->team->workers, &settings, error);
     return model->net;
@@ -109,8 +109,9 @@ static void run_step(scheduler *self) {
     waste_error error;
     double output_seconds = 0, started = begin_work(model);
     bool ok = compute(model, &output_seconds, &error);
-    // A file that has changed explains a failed read better than the read does.
-    if (!ok && error.status != WASTE_CANCELLED) files_check(model->files, &error);
+    // After every step, so that no answer comes from a file that was written to while it was read.
+    // Such a change also explains a failed read better than the read does.
+    if (ok || error.status != WASTE_CANCELLED) ok = files_check(model->files, &error) && ok;
     if (model->roster->borrowed_bytes) network_trim_scratch(model->net);
     double seconds = end_work(model, started), head_before = model->stats.head_seconds;
 
@@ -176,15 +177,6 @@ static void work(scheduler *self) {
     }
 }
 
-static void check_files(scheduler *self) {
-    waste_model *model = self->model;
-    waste_error error;
-    process_leave();
-    self->files_checked = files_check(model->files, &error);
-    pthread_mutex_lock(&process.lock);
-    if (!self->files_checked) fail_all(model, &error);
-}
-
 static void rest(scheduler *self) {
     waste_model *model = self->model;
     *self = (scheduler){model, .just_loaded = self->just_loaded};
@@ -203,8 +195,7 @@ static void rest(scheduler *self) {
 static void *run(void *argument) {
     scheduler self = {.model = argument};
     pthread_mutex_lock(&process.lock);
-    while (!self.model->closing)
-        (!self.model->first ? rest : self.files_checked ? work : check_files)(&self);
+    while (!self.model->closing) (self.model->first ? work : rest)(&self);
     budget_withdraw(self.model);
     process_leave();
     return NULL;

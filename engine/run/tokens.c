@@ -14,13 +14,14 @@ static bool lock_lazy_parts(waste_model *model, waste_error *error) {
 }
 
 static bool load_tokenizer(waste_model *model, waste_error *error) {
-    if (!model->tokenizer)
+    if (!model->tokenizer && files_check_paths(model->files, error))
         model->tokenizer = tokenizer_open(model->manifest->path, model->design->vocabulary, error);
     return model->tokenizer;
 }
 
 static bool load_chat_format(waste_model *model, waste_error *error) {
     if (model->chat) return true;
+    if (!files_check_paths(model->files, error)) return false;
     const char *text = model->manifest->config;
     json_t *config = json_parse(text, strlen(text), WASTE_DAMAGED, error);
     if (config) model->chat = chat_open(model->manifest->path, config, model->tokenizer, error);
@@ -35,7 +36,8 @@ static bool load_lexicon(waste_model *model, waste_error *error) {
 }
 
 static bool load_vision(waste_model *model, waste_error *error) {
-    if (!model->vision) model->vision = vision_blueprint_new(model->manifest, model->design, error);
+    if (!model->vision && files_check_paths(model->files, error))
+        model->vision = vision_blueprint_new(model->manifest, model->design, error);
     return model->vision;
 }
 

@@ -19,9 +19,10 @@ struct model_files {
     model_file each[];
 };
 
-static bool check_unchanged(const model_file *file, waste_error *error) {
-    file_status now;
-    if (!file_stat(file->handle, &now, error)) return false;
+static bool check_status(const model_file *file, file_status now, waste_error *error) {
+    if (now.kind == PATH_MISSING)
+        return fail(error, WASTE_DAMAGED, "%s is missing: if the model has moved, attach it again",
+                    file->path);
     if (now.bytes != file->bytes)
         return fail(error, WASTE_DAMAGED,
                     "%s has changed from %lld to %lld bytes since the model was attached: attach "
@@ -32,17 +33,23 @@ static bool check_unchanged(const model_file *file, waste_error *error) {
                 "%s has changed since the model was attached: attach it again", file->path);
 }
 
+static bool check_unchanged(const model_file *file, waste_error *error) {
+    file_status now;
+    return file_stat(file->handle, &now, error) && check_status(file, now, error);
+}
+
+static bool check_path(const model_file *file, waste_error *error) {
+    file_status now;
+    return path_stat(file->path, &now, error) && check_status(file, now, error);
+}
+
 static bool open_file(const char *folder, const waste_file *listed, bool direct, model_file *file,
                       waste_error *error) {
     if (!folder || !is_plain_name(listed->name))
         return fail(error, WASTE_DAMAGED, "the manifest names a file outside the model's folder");
     *file = (model_file){NULL, path_join(folder, listed->name), listed->bytes, listed->modified};
     if (!file->path) return fail_memory(error);
-    file_status status;
-    if (!path_stat(file->path, &status, error)) return false;
-    if (status.kind == PATH_MISSING)
-        return fail(error, WASTE_DAMAGED, "%s is missing: if the model has moved, attach it again",
-                    file->path);
+    if (!check_path(file, error)) return false;
     file->handle = file_open(file->path, direct, error);
     return file->handle && check_unchanged(file, error);
 }
@@ -83,6 +90,12 @@ bool files_are_direct(const model_files *files) {
 bool files_check(const model_files *files, waste_error *error) {
     for (size_t i = 0; i < files->count; i++)
         if (!check_unchanged(&files->each[i], error)) return false;
+    return true;
+}
+
+bool files_check_paths(const model_files *files, waste_error *error) {
+    for (size_t i = 0; i < files->count; i++)
+        if (!check_path(&files->each[i], error)) return false;
     return true;
 }
 

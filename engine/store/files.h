@@ -14,6 +14,8 @@ const char *files_path(const model_files *files, int file);
 bool files_are_direct(const model_files *files);
 // Fails as files_open() would if a file has been changed in place since.
 bool files_check(const model_files *files, waste_error *error);
+// The same for what the paths lead to by now, which matters to whatever reads a file by its name.
+bool files_check_paths(const model_files *files, waste_error *error);
 // Reads any range into any memory, through a bounded bounce buffer. For loading, not streaming.
 bool files_read(const model_files *files, file_place place, size_t bytes, void *destination,
                 waste_error *error);
