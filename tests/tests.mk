@@ -35,8 +35,8 @@ $(TEST_MODELS): $(wildcard tests/support/*.py tests/support/*/*.py) | $(call env
 	@mv $@.partial $@
 
 test: setup
-	@$(MAKE) $(SUBMAKE_FLAGS) all $(UNIT_TESTS) $(PROBES) $(TEST_MODELS)
-	@$(MAKE) --no-print-directory -j1 test-c test-sql
+	@$(MAKE) $(SUBMAKE_FLAGS) all $(UNIT_TESTS) $(PROBES) $(FAULT_TESTS) $(TEST_MODELS)
+	@$(MAKE) --no-print-directory -j1 test-c test-faults test-sql
 
 test-c: $(UNIT_TESTS) $(TEST_MODELS)
 	@passed=0; failed=0; for test in $(UNIT_TESTS); do \

@@ -8,7 +8,7 @@
 
 ifeq ($(SYSTEM),linux)
 FAULTS := $(BUILD)/tests/faults
-FAULT_TESTS := $(addprefix $(FAULTS)/,sweep soak)
+FAULT_TESTS := $(addprefix $(FAULTS)/,sweep lifetime soak)
 WRAPPED := $(shell sed -n 's/^WRAP.\([a-z_]*\),.*/\1/p' tests/faults/intercept.c)
 SOAK ?= 1800
 
@@ -16,6 +16,8 @@ $(FAULT_TESTS): %: %.o $(FAULTS)/host.o $(FAULTS)/intercept.o $(BUILD)/libwaste.
 	$(CC) $(filter %.o,$^) $(BUILD)/libwaste.a $(WRAPPED:%=-Wl,--wrap=%) $(ALL_LDFLAGS) -lsqlite3 -lm -o $@
 
 $(FAULTS)/sweep: $(FAULTS)/points.o
+$(FAULTS)/lifetime: | $(EXTENSION)
+$(FAULTS)/lifetime.o: ALL_CFLAGS += -DEXTENSION='"$(EXTENSION)"'
 
 test-faults: $(FAULT_TESTS) $(TEST_MODELS)
 	@for test in $(FAULT_TESTS); do $$test || exit; done

@@ -181,17 +181,18 @@ void intercept_start(fault_judge *chosen) {
 
 // ---- What is held ----
 
-static int open_descriptors(void) {
-    DIR *listing = __real_opendir("/proc/self/fd");
+int entries_in(const char *folder) {
+    DIR *listing = __real_opendir(folder);
     CHECK(listing);
     int found = 0;
     for (struct dirent *entry; (entry = readdir(listing));) found += entry->d_name[0] != '.';
     closedir(listing);
-    return found - 1;
+    return found;
 }
 
 holdings holdings_now(void) {
-    return (holdings){heap_bytes, mapped_bytes, sqlite3_memory_used(), threads, open_descriptors()};
+    return (holdings){heap_bytes, mapped_bytes, sqlite3_memory_used(), threads,
+                      entries_in("/proc/self/fd") - 1};
 }
 
 static void print_holdings(const char *when, holdings h) {

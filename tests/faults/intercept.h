@@ -24,6 +24,7 @@ typedef struct {
     int64_t heap_bytes, mapped_bytes, sqlite_bytes, threads, descriptors;
 } holdings;
 
+int entries_in(const char *folder);
 holdings holdings_now(void);
 // Prints both if they differ.
 bool holdings_equal(holdings before, holdings after);

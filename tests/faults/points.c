@@ -19,22 +19,29 @@ static void set_mode(int next) {
 
 // ---- Surveying ----
 
-static struct {
-    bool every_call;
+typedef struct {
+    size_t used;
     struct {
         uint64_t key;
         int visits;
-    } tally[SLOTS];  // of sites and of stacks
-    size_t keys, count;
+    } slots[SLOTS];
+} tally;
+
+static tally stacks;  // over all surveys
+
+static struct {
+    bool every_call;
+    tally sites;
+    size_t count;
     point found[MOST_POINTS];
 } survey;
 
-static int visit(uint64_t key) {
+static int visit(tally *t, uint64_t key) {
     size_t slot = key % SLOTS;
-    while (survey.tally[slot].visits && survey.tally[slot].key != key) slot = (slot + 1) % SLOTS;
-    if (!survey.tally[slot].visits) CHECK(++survey.keys < SLOTS);
-    survey.tally[slot].key = key;
-    return ++survey.tally[slot].visits;
+    while (t->slots[slot].visits && t->slots[slot].key != key) slot = (slot + 1) % SLOTS;
+    if (!t->slots[slot].visits) CHECK(++t->used < SLOTS);
+    t->slots[slot].key = key;
+    return ++t->slots[slot].visits;
 }
 
 // Leaves out the frames of shared libraries, since SQLite's own paths are not ours to test.
@@ -50,14 +57,12 @@ static uint64_t stack_key(fault_kind kind) {
 }
 
 static bool is_kept(int visits) {
-    if (visits == 2) return true;
-    while (visits % 8 == 0) visits /= 8;
-    return visits == 1;
+    return visits == 1 || visits == 16 || visits == 256;
 }
 
 static void note(fault_kind kind, const void *site) {
-    point here = {kind, site, visit(hash_word(kind, (uintptr_t)site))};
-    if (!survey.every_call && !is_kept(visit(stack_key(kind)))) return;
+    point here = {kind, site, visit(&survey.sites, hash_word(kind, (uintptr_t)site))};
+    if (!survey.every_call && !is_kept(visit(&stacks, stack_key(kind)))) return;
     CHECK(survey.count < MOST_POINTS);
     survey.found[survey.count++] = here;
 }

@@ -15,7 +15,7 @@ typedef struct {
 fault_judge points_judge;
 
 // Notes calls until points_found(). Unless `every_call`, of the calls that come by the same stack
-// of our functions it keeps only the 1st, 2nd, 8th, 64th and so on.
+// of our functions it keeps only the 1st, 16th and 256th, counting through earlier surveys.
 void points_survey(bool every_call);
 const point *points_found(size_t *count);
 

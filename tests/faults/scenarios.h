@@ -13,6 +13,7 @@ typedef struct {
 #define ATTACH(model)                                                                              \
     "SELECT waste_attach(tiny('" model                                                             \
     "'), json_object('context', 256, 'direct_io', json('false')));"
+#define THREADS(count) "SELECT waste_config(json_object('threads', " #count "));"
 #define LOAD "SELECT waste_generate('a', json_object('max_tokens', 1));"
 #define ROWS "CREATE TABLE t(a); INSERT INTO t VALUES ('one'), ('two'), (NULL), ('one');"
 #define TURN(text) "waste_chat('s', '" text "', json_object('max_tokens', 2))"
@@ -31,7 +32,7 @@ static const scenario SCENARIOS[] = {
     {"attach a container", "", "",
      ATTACH("kimi-linear.waste") "SELECT count(*) FROM waste_banks;"
                                  "SELECT sum(bytes) FROM waste_files"},
-    {"generate from cold", ATTACH("smallest"), "",
+    {"generate from cold", ATTACH("smallest") THREADS(3), "",
      "SELECT waste_generate('Hello', json_object('max_tokens', 3))"},
     {"generate from a container", ATTACH("kimi-linear.waste"), "SELECT waste_tokenize('a')",
      "SELECT waste_perplexity('ab')"},
@@ -55,6 +56,14 @@ static const scenario SCENARIOS[] = {
      "SELECT 1 WHERE iif((SELECT turns FROM waste_sessions) = 1, " TURN(
          "Two") " IS NULL, 0);"
                 "SELECT position, role, content FROM waste_messages"},
+    {"fork a session", ATTACH("smallest") "SELECT " TURN("One"), "",
+     "INSERT OR IGNORE INTO waste_sessions(name, parent) VALUES ('fork', 's');"
+     "SELECT name, turns, tokens, state_bytes FROM waste_sessions"},
+    {"plan and detach", ATTACH("smallest"), LOAD,
+     "SELECT waste_plan(tiny('smallest')) ->> 'floor_bytes';"
+     "SELECT 1 FROM waste_models WHERE waste_save_hot_experts() + length(waste_detach(name)) < 0;"
+     "SELECT count(*) FROM waste_tensors"},
+    {"verify", "", "", "SELECT count(*), max(problem) FROM waste_verify(tiny('smallest'))"},
     {"convert to a trellis", "", "", CONVERT("TCQ2")},
     {"convert to codebooks", "", "", CONVERT("VQ2R")},
 };

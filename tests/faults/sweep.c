@@ -10,7 +10,7 @@
 #include "points.h"
 #include "scenarios.h"
 
-enum { SAMPLE_STRIDE = 23, PATIENCE_SECONDS = 300 };
+enum { SAMPLE_STRIDE = 19, LASTING_STRIDE = 4, PATIENCE_SECONDS = 300 };
 
 static const struct {
     const char *name;
@@ -84,7 +84,7 @@ static contents stored;
 
 static void store_database(const scenario *s) {
     sqlite3 *db = host_open(scratch_write("trial.db", "", 0));
-    host_run(db, "SELECT waste_config(json_object('threads', 2, 'budget', '256M')); %s", s->stored);
+    host_run(db, "SELECT waste_config(json_object('threads', 1, 'budget', '256M')); %s", s->stored);
     host_close(db);
     read_whole(scratch_path("trial.db"), &stored);
 }
@@ -124,9 +124,17 @@ static bool survives(const scenario *s, const outcome *expected, point p, bool l
         ok = false;
     }
     got = host_try(db, s->script);
-    if (!outcomes_equal(expected, &got)) ok = fputs("when run again\n", stderr) < 0;
+    if (!outcomes_equal(expected, &got)) {
+        fputs("when run again\n", stderr);
+        ok = false;
+    }
     host_close(db);
-    return holdings_equal(before, holdings_now()) && ok;
+    if (holdings_equal(before, holdings_now()) && ok) return true;
+    extern char __executable_start[];  // so that addr2line can find the site
+    fprintf(stderr, "FAILED %s: %s, visit %d to address %#tx%s\n\n", s->name, KINDS[p.kind].name,
+            p.visit, (const char *)p.site - __executable_start,
+            lasting ? " and all later ones" : "");
+    return false;
 }
 
 static int sweep(const scenario *s, bool every_call, size_t stride) {
@@ -139,17 +147,13 @@ static int sweep(const scenario *s, bool every_call, size_t stride) {
     host_close(db);
 
     int failures = 0;
-    for (size_t i = 0; i < count; i++) {
-        point p = points[i];
-        if (seen[p.kind]++ % stride) continue;
-        for (int lasting = 0; lasting < 2; lasting++) {
-            if (survives(s, &expected, p, lasting)) continue;
-            extern char __executable_start[];
-            fprintf(stderr, "FAILED %s: %s, visit %d to address %#tx%s\n\n", s->name,
-                    KINDS[p.kind].name, p.visit, (const char *)p.site - __executable_start,
-                    lasting ? " and all later ones" : "");
-            failures++;
-        }
+    for (const point *p = points; p < points + count; p++) {
+        size_t turn = seen[p->kind]++;
+        if (turn % stride) continue;
+        failures += !survives(s, &expected, *p, false);
+        // A fault that lasts mostly tests the cleanup, which neighbouring points share.
+        if (every_call || p->kind == FAULT_WRITE || turn % LASTING_STRIDE == 0)
+            failures += !survives(s, &expected, *p, true);
     }
     return failures;
 }
