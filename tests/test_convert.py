@@ -85,14 +85,15 @@ def test_each_format_reaches_its_error(experts, db, wide, tmp_path):
         )
     )
     assert 0.8 * EXPERT_ERRORS[experts] < errors[0] < EXPERT_ERRORS[experts]
-    assert 0.09 < errors[1] < 0.105
+    assert 0.1 < errors[1] < 0.115
     version = read_json(tmp_path / "out/manifest.json")["format_version"]
     assert version == (0 if experts.startswith("VQ") else 100)
 
 
 @pytest.mark.parametrize("bits", [2, 3, 4])
-def test_the_trellis_is_as_documented(bits, db, model, tmp_path):
-    source, target = model("kimi-linear"), tmp_path / "out"
+def test_the_trellis_is_as_documented(bits, db, tmp_path):
+    all_active = {"num_experts": 3, "num_experts_per_token": 3}  # so no router has a close call
+    source, target = write_variant(tmp_path / "in", "kimi-linear", **all_active), tmp_path / "out"
     convert(db, source, target, experts=f"TCQ{bits}", trunk="F32")
     tensors, config = read_tensors(source), read_json(source / "config.json")
     for layer, bank in read_json(target / "manifest.json")["layers"].items():
@@ -110,7 +111,7 @@ def test_the_trellis_is_as_documented(bits, db, model, tmp_path):
     copy_text_files(source, tmp_path / "decoded")
     wanted = logits_of(db, tmp_path / "decoded", precision="exact")
     assert max(map(distance, logits_of(db, target, precision="exact"), wanted)) < 1e-5
-    assert usual_distance(logits_of(db, target, precision="fast"), wanted) < 0.03
+    assert max(map(distance, logits_of(db, target, precision="fast"), wanted)) < 0.03
 
 
 @pytest.mark.parametrize("experts", ["TCQ3", "VQ4P"])

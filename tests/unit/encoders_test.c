@@ -88,7 +88,7 @@ static void check_formats(int rows, int width, double slack) {
         check_rotated_product(&m);
     }
     matrix q4 = encode_everywhere(layout_of(FORMAT_Q4, rows, width, TILE_COLUMNS, 1));
-    CHECK(relative_error(&q4) < 0.103 * slack);
+    CHECK(relative_error(&q4) < 0.115 * slack);
     matrix q8 = encode_everywhere(layout_of(FORMAT_Q8, rows, width, TILE_COLUMNS, 1));
     CHECK(relative_error(&q8) < 0.007 * slack);
 }

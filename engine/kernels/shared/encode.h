@@ -25,35 +25,23 @@ KERNEL_INLINE vint round_within(vfloat x, float least, float most) {
     return to_ints(larger(smaller(x, splat(most)), splat(least)));
 }
 
-KERNEL_INLINE vfloat inverse_or_zero(vfloat x) {
-    return choose(x > 1e-30f, 1 / x, splat(0));
-}
-
-// With only 16 levels it pays to clip a group's largest weights, so this tries several steps.
-static vfloat fit_q4_scale(const block_column *group, int row, vfloat peak) {
-    vfloat best = {0}, best_scale = {0};
-    for (int halves = 14; halves < 22; halves++) {
-        vfloat inverse = inverse_or_zero(peak) * ((float)halves / 2), products = {0}, squares = {0};
-        for (int c = 0; c < TILE_COLUMNS; c++) {
-            vfloat x = load(group[c].rows + row), q = to_floats(round_within(x * inverse, -8, 7));
-            products += q * x, squares += q * q;
-        }
-        vfloat fitted = products * inverse_or_zero(squares), explained = fitted * products;
-        best_scale = choose(explained > best, fitted, best_scale);
-        best = larger(explained, best);
+// The finest step that clips nothing. Clipping would lower Q4's weight error by a tenth, but a real
+// model depends on its largest weights, and its KL divergence rose by a third.
+KERNEL_INLINE vfloat group_step(const block_column *group, int row, int bits) {
+    vfloat high = {0}, low = {0};
+    for (int c = 0; c < TILE_COLUMNS; c++) {
+        high = larger(load(group[c].rows + row), high);
+        low = smaller(load(group[c].rows + row), low);
     }
-    return best_scale;
+    return bits == 4 ? larger(high / 7, low / -8) : larger(high, -low) / 127;
 }
 
 // One group of LANES rows, of which `rows` exist. `values` and `scales` are the first row's.
 KERNEL_INLINE void encode_group(const block_column *group, int row, int rows, int bits,
                                 const matrix_layout *layout, uint8_t *values, uint8_t *scales) {
-    vfloat peak = {0};
-    for (int c = 0; c < TILE_COLUMNS; c++)
-        peak = larger(magnitude(load(group[c].rows + row)), peak);
-    vfloat step = bits == 4 ? fit_q4_scale(group, row, peak) : peak / 127;
+    vfloat step = group_step(group, row, bits);
     for (int r = 0; r < rows; r++) step[r] = store_half(scales + r * layout->scale_stride, step[r]);
-    vfloat inverse = inverse_or_zero(step);
+    vfloat inverse = choose(step > 0, 1 / step, splat(0));
     vword words[QUADS];
     for (int i = 0; i < TILE_COLUMNS * bits / 32; i++) {
         words[i] = splat_word(0);
