@@ -236,3 +236,12 @@ def test_memory_is_flat_in_the_number_of_rows(connect, model, tmp_path, call):
     small, large = measure(10_000), measure(100_000)
     print(f"peak KiB and CPU seconds: {small} for 10,000 rows, {large} for 100,000")
     assert large[0] < small[0] + 8 * 1024
+
+
+@pytest.mark.parametrize("lead", ["", "; /* a */ ", "EXPLAIN ", "SELECT 1, 2; "])
+def test_a_refused_pragma_has_no_effect(db, model, lead):
+    db.attach(model("llama"))
+    with pytest.raises(apsw.Error, match="the query must be"):
+        db.rows("SELECT * FROM waste_map(?)", lead + "pragma foreign_keys = 1")
+    assert db.one("PRAGMA foreign_keys") == 0
+    assert len(db.rows("SELECT * FROM waste_map('SELECT 1, NULL; -- done\n;')")) == 1

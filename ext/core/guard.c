@@ -3,64 +3,11 @@
 #include <string.h>
 
 #include "core/sql.h"
+#include "core/token.h"
 #include "registry.h"
 
-// SQL is split exactly where SQLite splits it, or a call could hide in what we took for a string.
-typedef struct {
-    const char *text;
-    size_t size;  // 0 at the end
-} token;
-
-static const char QUOTES[] = "'\"`[";
-
-static bool is_word_byte(char byte) {
-    return (unsigned char)byte >= 0x80 || byte == '_' || byte == '$' ||
-           (byte >= '0' && byte <= '9') || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
-}
-
-static const char *skip_past(const char *at, const char *end) {
-    const char *found = strstr(at, end);
-    return found ? found + strlen(end) : at + strlen(at);
-}
-
-static const char *skip_blanks(const char *at) {
-    for (;;) {
-        at += strspn(at, " \t\n\v\f\r");
-        if (strncmp(at, "\xEF\xBB\xBF", 3) == 0)
-            at += 3;
-        else if (strncmp(at, "--", 2) == 0)
-            at = skip_past(at, "\n");
-        else if (strncmp(at, "/*", 2) == 0)
-            at = skip_past(at + 2, "*/");
-        else
-            return at;
-    }
-}
-
-// A parameter may end in brackets that hold anything, as in Tcl: $name(it's).
-static const char *skip_parameter(const char *at) {
-    for (at++; is_word_byte(*at) || *at == ':';) at++;
-    return *at == '(' ? skip_past(at, ")") : at;
-}
-
-static token token_after(token previous) {
-    const char *start = skip_blanks(previous.text + previous.size), *end = start;
-    if (!*start) return (token){start, 0};
-    if (strchr(QUOTES, *start))
-        end = skip_past(start + 1, (char[]){*start == '[' ? ']' : *start, '\0'});
-    else if (strchr("$@:#", *start))
-        end = skip_parameter(start);
-    else
-        while (is_word_byte(*end)) end++;
-    return (token){start, end > start ? (size_t)(end - start) : 1};
-}
-
-static bool token_is(token t, const char *word) {
-    return t.size == strlen(word) && sqlite3_strnicmp(t.text, word, (int)t.size) == 0;
-}
-
 static const char *registered_name(token t) {
-    if (t.size >= 2 && strchr(QUOTES, *t.text)) t = (token){t.text + 1, t.size - 2};
+    t = token_unquoted(t);
     if (sqlite3_strnicmp(t.text, "waste_", 6) != 0) return NULL;
     const char *name;
     for (size_t i = 0; (name = registry_name(i)) && !token_is(t, name);) i++;

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "core/sql.h"
+#include "core/token.h"
 
 // Nothing here needs to survive, so there is no journal and the transaction never ends.
 static const char SCHEMA[] =
@@ -50,15 +51,6 @@ static int64_t first_integer(call *c, sqlite3_stmt *query, cells parameters) {
     return value;
 }
 
-// A syntax error means that there is more; an interrupt or a lack of memory says nothing.
-static bool has_statement(call *c, const char *sql) {
-    sqlite3_stmt *first = NULL;
-    int code = sqlite3_prepare_v2(c->db, sql, -1, &first, NULL);
-    if (code != SQLITE_ERROR) sql_check(c, c->db, code);
-    sqlite3_finalize(first);
-    return code != SQLITE_OK || first;
-}
-
 static const char *objection(sqlite3_stmt *query, bool more) {
     if (!query || more) return "must be exactly one statement";
     if (!sqlite3_stmt_readonly(query)) return "must not write";
@@ -67,16 +59,22 @@ static const char *objection(sqlite3_stmt *query, bool more) {
     return NULL;
 }
 
+// Many pragmas act as soon as they are prepared, so none is, and nor is a second statement.
 static sqlite3_stmt *prepare_users_query(call *c, const char *sql) {
+    token first = token_first(sql);
+    if (token_is(first, "PRAGMA") || token_is(first, "EXPLAIN")) {
+        error_set(&c->error, WASTE_INVALID, "the query must be a SELECT");
+        return NULL;
+    }
     sqlite3_stmt *query = NULL;
     const char *rest;
     if (!sql_check(c, c->db, sqlite3_prepare_v2(c->db, sql, -1, &query, &rest))) {
         error_prefix(&c->error, "in the query");
         return NULL;
     }
-    const char *problem = objection(query, has_statement(c, rest));
+    const char *problem = objection(query, token_first(rest).size > 0);
     if (!problem) return query;
-    if (sql_ok(c)) error_set(&c->error, WASTE_INVALID, "the query %s", problem);
+    error_set(&c->error, WASTE_INVALID, "the query %s", problem);
     sqlite3_finalize(query);
     return NULL;
 }
