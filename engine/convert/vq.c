@@ -14,7 +14,7 @@ typedef struct {
 } sample;
 
 static int draw_below(sample *s, int limit) {
-    return (int)(hash_word(0, s->draws++) % (uint64_t)limit);
+    return (int)(hash_word(0, s->draws++) % (uint64_t)MAX(limit, 1));
 }
 
 static float *sample_at(const sample *s, int vector, int dimension) {
