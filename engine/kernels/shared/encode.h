@@ -43,11 +43,12 @@ KERNEL_INLINE void encode_group(const block_column *group, int row, int rows, in
     for (int r = 0; r < rows; r++) step[r] = store_half(scales + r * layout->scale_stride, step[r]);
     vfloat inverse = choose(step > 0, 1 / step, splat(0));
     vword words[QUADS];
+    int places = 32 / bits;
     for (int i = 0; i < TILE_COLUMNS * bits / 32; i++) {
         words[i] = splat_word(0);
         UNROLL
-        for (int place = 0; place < 32 / bits; place++) {
-            vfloat x = load(group[32 / bits * i + place].rows + row) * inverse;
+        for (int place = 0; place < places; place++) {
+            vfloat x = load(group[places * i + place].rows + row) * inverse;
             vint code = bits == 4 ? round_within(x, -8, 7) + 8 : round_within(x, -127, 127) & 255;
             words[i] |= (vword)code << bits * place;
         }

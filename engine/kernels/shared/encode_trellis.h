@@ -67,8 +67,9 @@ KERNEL_INLINE vword search_forward(const trellis_search *s, int bits) {
 KERNEL_INLINE vword nearest_in_subset(vfloat target, vword subset, int bits) {
     const int8_t *levels = TRELLIS_CODES[bits].levels;
     vword first = {0};
+    int midpoints = (2 << bits) - TRELLIS_SUBSETS;
     UNROLL
-    for (int i = 0; i < (2 << bits) - TRELLIS_SUBSETS; i++)
+    for (int i = 0; i < midpoints; i++)
         first -= (vword)(target > (float)(levels[i] + levels[i + TRELLIS_SUBSETS]) / 2);
     return first + ((subset - first) & 3);
 }
