@@ -15,7 +15,7 @@ SOAK ?= 1800
 $(FAULT_TESTS): %: %.o $(FAULTS)/host.o $(FAULTS)/intercept.o $(BUILD)/libwaste.a
 	$(CC) $(filter %.o,$^) $(BUILD)/libwaste.a $(WRAPPED:%=-Wl,--wrap=%) $(ALL_LDFLAGS) -lsqlite3 -lm -o $@
 
-$(FAULTS)/sweep: $(FAULTS)/points.o
+$(FAULTS)/sweep: $(FAULTS)/points.o $(FAULTS)/scenarios.o
 $(FAULTS)/lifetime: | $(EXTENSION)
 $(FAULTS)/lifetime.o: ALL_CFLAGS += -DEXTENSION='"$(EXTENSION)"'
 

@@ -14,11 +14,16 @@ static void tiny(sqlite3_context *context, int count, sqlite3_value **name) {
     sqlite3_result_text(context, path, -1, SQLITE_TRANSIENT);
 }
 
+void host_define(sqlite3 *db, const char *name,
+                 void (*run)(sqlite3_context *, int, sqlite3_value **)) {
+    CHECK(sqlite3_create_function(db, name, -1, SQLITE_UTF8, NULL, run, NULL, NULL) == SQLITE_OK);
+}
+
 sqlite3 *host_open(const char *path) {
     sqlite3 *db;
     CHECK(sqlite3_auto_extension((void (*)(void))sqlite3_waste_init) == SQLITE_OK);
     CHECK(sqlite3_open(path, &db) == SQLITE_OK);
-    CHECK(sqlite3_create_function(db, "tiny", 1, SQLITE_UTF8, NULL, tiny, NULL, NULL) == SQLITE_OK);
+    host_define(db, "tiny", tiny);
     sqlite3_busy_timeout(db, 60000);
     host_run(db, "PRAGMA synchronous = OFF");
     return db;
@@ -63,4 +68,10 @@ bool outcomes_equal(const outcome *expected, const outcome *got) {
     fprintf(stderr, "expected (%d) %s\ngot (%d) %s\n", expected->code, expected->text, got->code,
             got->text);
     return false;
+}
+
+void read_contents(const char *path, contents *c) {
+    FILE *file = fopen(path, "rb");
+    CHECK(file && (c->size = fread(c->bytes, 1, sizeof c->bytes, file)) < sizeof c->bytes);
+    fclose(file);
 }

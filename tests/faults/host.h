@@ -15,6 +15,8 @@ typedef struct {
 // Has the SQL function tiny(name), which gives the folder of a test model.
 sqlite3 *host_open(const char *path);
 void host_close(sqlite3 *db);
+void host_define(sqlite3 *db, const char *name,
+                 void (*run)(sqlite3_context *, int, sqlite3_value **));
 
 // Runs every statement of a script, up to the first error.
 outcome host_try(sqlite3 *db, const char *script);
@@ -23,3 +25,10 @@ outcome host_run(sqlite3 *db, const char *format, ...);
 
 // Prints both if they differ.
 bool outcomes_equal(const outcome *expected, const outcome *got);
+
+typedef struct {
+    char bytes[1 << 20];
+    size_t size;
+} contents;
+
+void read_contents(const char *path, contents *c);

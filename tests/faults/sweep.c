@@ -3,8 +3,6 @@
 // the same connection must then give the right rows, and closing it must give everything back.
 //
 // `paths` fails the calls that points.h chooses, `sample` a few of those, and `every` all calls.
-#include <glob.h>
-
 #include "../unit/scratch.h"
 #include "host.h"
 #include "points.h"
@@ -24,80 +22,21 @@ static const struct {
     [FAULT_THREAD] = {"thread starts", {"cannot start a thread"}},
 };
 
-// ---- Files, by calls that are never failed ----
-
 static char target[1024];
-
-typedef struct {
-    char bytes[1 << 20];
-    size_t size;
-} contents;
-
-static void read_whole(const char *path, contents *c) {
-    FILE *file = fopen(path, "rb");
-    CHECK(file && (c->size = fread(c->bytes, 1, sizeof c->bytes, file)) < sizeof c->bytes);
-    fclose(file);
-}
-
-static glob_t list_target(const char *pattern) {
-    char path[2048];
-    glob_t found = {0};
-    snprintf(path, sizeof path, "%s/%s", target, pattern);
-    glob(path, 0, NULL, &found);
-    return found;
-}
-
-static bool target_has(const char *name) {
-    glob_t found = list_target(name);
-    bool has = found.gl_pathc > 0;
-    globfree(&found);
-    return has;
-}
-
-static void give_target(sqlite3_context *context, int count, sqlite3_value **values) {
-    (void)count, (void)values;
-    sqlite3_result_text(context, target, -1, SQLITE_STATIC);
-}
-
-static void give_is_converted(sqlite3_context *context, int count, sqlite3_value **values) {
-    (void)count, (void)values;
-    sqlite3_result_int(context, target_has("manifest.json") && !target_has("*.journal"));
-}
-
-static void give_target_digest(sqlite3_context *context, int count, sqlite3_value **values) {
-    (void)count, (void)values;
-    static contents file;
-    uint64_t digest = 0;
-    glob_t found = list_target("*");
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        read_whole(found.gl_pathv[i], &file);
-        digest = hash_bytes(digest, found.gl_pathv[i], strlen(found.gl_pathv[i]));
-        digest = hash_bytes(digest, file.bytes, file.size);
-    }
-    globfree(&found);
-    sqlite3_result_int64(context, (int64_t)digest);
-}
-
-// ---- Trials ----
-
 static contents stored;
 
 static void store_database(const scenario *s) {
     sqlite3 *db = host_open(scratch_write("trial.db", "", 0));
     host_run(db, "SELECT waste_config(json_object('threads', 1, 'budget', '256M')); %s", s->stored);
     host_close(db);
-    read_whole(scratch_path("trial.db"), &stored);
+    read_contents(scratch_path("trial.db"), &stored);
 }
 
 static sqlite3 *begin_trial(const scenario *s) {
     alarm(PATIENCE_SECONDS);
     nftw(target, scratch_remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     sqlite3 *db = host_open(scratch_write("trial.db", stored.bytes, stored.size));
-    sqlite3_create_function(db, "target", 0, SQLITE_UTF8, NULL, give_target, NULL, NULL);
-    sqlite3_create_function(db, "is_converted", 0, SQLITE_UTF8, NULL, give_is_converted, NULL,
-                            NULL);
-    sqlite3_create_function(db, "target_digest", 0, SQLITE_UTF8, NULL, give_target_digest, NULL,
-                            NULL);
+    scenarios_equip(db, target);
     host_run(db, "%s", s->warm);
     return db;
 }
@@ -166,7 +105,7 @@ int main(int argc, char **argv) {
     intercept_start(points_judge);
 
     int failures = 0;
-    for (const scenario *s = SCENARIOS; s < SCENARIOS + COUNT_OF(SCENARIOS); s++)
+    for (const scenario *s = SCENARIOS; s->name; s++)
         if (strstr(s->name, only)) failures += sweep(s, every_call, sample ? SAMPLE_STRIDE : 1);
     printf("sweep: %d wrong after failing", failures);
     for (int kind = 0; kind < FAULT_KINDS; kind++) {
