@@ -14,7 +14,8 @@ typedef struct {
 } sample;
 
 static int draw_below(sample *s, int limit) {
-    return (int)(hash_word(0, s->draws++) % (uint64_t)MAX(limit, 1));
+    uint64_t draw = hash_word(0, s->draws++);
+    return limit > 1 ? (int)(draw % (unsigned)limit) : 0;
 }
 
 static float *sample_at(const sample *s, int vector, int dimension) {
