@@ -98,6 +98,9 @@ def test_vacuum_and_close_work_after_every_call(model, tmp_path):
         f"SELECT * FROM waste_map({rows}, {options}) WHERE text NOT NULL LIMIT 1",
         f"SELECT waste_enrich('job', {rows}, {options})",
         "SELECT waste_plan('kimi-linear'), waste_config(), waste_save_hot_experts()",
+        f"SELECT waste_chat('s', 'a', {options}), count(*) FROM waste_sessions",
+        f"SELECT waste_convert({literal(model('smallest'))}, {literal(tmp_path / 'made')})",
+        f"SELECT * FROM waste_verify({literal(tmp_path / 'made')})",
         "SELECT * FROM waste_stats",
         "SELECT waste_detach('kimi-linear')",
     ]

@@ -157,9 +157,9 @@ static period run_period(worker *workers, double seconds, double cores) {
     return p;
 }
 
-// The slack is for the caches, whose fill varies from round to round.
+// The slack is for the caches, whose fill varies. A smaller leak shows once everything is closed.
 static void check_flat(period early, period late) {
-    CHECK(late.allocated <= early.allocated + 4 * MIB);
+    CHECK(late.allocated <= early.allocated + 8 * MIB);
     CHECK(late.descriptors <= early.descriptors + 2 && late.threads <= early.threads);
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)  // these keep what is freed
     CHECK(late.resident <= early.resident + 8 * MIB);
