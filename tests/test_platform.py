@@ -86,7 +86,7 @@ def test_settings_outlive_the_last_connection():
 def test_conversion(model, tmp_path):
     source, target = literal(model("olmoe")), literal(tmp_path / "模型.waste")
     run = shell(
-        f"SELECT waste_convert({source}, {target}) ->> 'experts';"
+        f"SELECT waste_convert({source}, {target}, {literal({'experts': 'TCQ4'})}) ->> 'experts';"
         f"SELECT count(problem), max(weight_error) < 0.1 FROM waste_verify({target}, {source});"
     )
     assert (run.stderr, run.stdout.split()) == ("", ["TCQ4", "0|1"])

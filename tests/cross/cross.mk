@@ -31,7 +31,8 @@ QEMU := qemu-aarch64 -L /usr/aarch64-linux-gnu \
 	-E LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib:$(abspath $(call prefix_of,arm))/lib
 
 # Neoverse N1 has little beyond dot products, so a later instruction would fault. Cortex-A72 lacks
-# even those, and must be given the portable kernels. The scheduler's test would take minutes.
+# even those, and must be given the portable kernels. The scheduler's test takes minutes, and then
+# qemu 7.2 aborts when the child of its fork() starts a thread.
 test-arm: build/arm/prefix/ready
 	@$(call cross_make,arm) test-emulated EMULATOR='$(QEMU) -cpu neoverse-n1' EMULATED_KERNELS=neon \
 	    LEFT_OUT=tests/unit/scheduler_test.c
