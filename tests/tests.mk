@@ -83,9 +83,13 @@ format: lint-tools $(call environment,lint)
 	$(call python,lint) -m ruff check --fix-only --quiet
 	$(call python,lint) -m ruff format
 
+# Atomic counters would make the kernels' inner loops crawl. Counts there are approximate.
+build/coverage/engine/kernels/%: ALL_CFLAGS += -O2 -fprofile-update=single
+
 coverage: $(call environment,lint)
 	@mkdir -p build/coverage && find build/coverage -name '*.gcda' -delete
 	$(MAKE) test BUILD=build/coverage LDFLAGS=--coverage \
 	    CFLAGS='-O1 -g --coverage -fprofile-update=atomic'
 	$(call python,lint) -m gcovr --filter engine/ --filter ext/ --txt - \
+	    --gcov-ignore-parse-errors all \
 	    --html-single-page --html-details build/coverage/index.html build/coverage

@@ -8,7 +8,7 @@
 #include "points.h"
 #include "scenarios.h"
 
-enum { SAMPLE_STRIDE = 19, LASTING_STRIDE = 4, PATIENCE_SECONDS = 300 };
+enum { SAMPLE_STRIDE = 19, LASTING_STRIDE = 4, MOST_FAILURES = 10, PATIENCE_SECONDS = 300 };
 
 static const struct {
     const char *name;
@@ -86,7 +86,7 @@ static int sweep(const scenario *s, bool every_call, size_t stride) {
     host_close(db);
 
     int failures = 0;
-    for (const point *p = points; p < points + count; p++) {
+    for (const point *p = points; p < points + count && failures < MOST_FAILURES; p++) {
         size_t turn = seen[p->kind]++;
         if (turn % stride) continue;
         failures += !survives(s, &expected, *p, false);
