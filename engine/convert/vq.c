@@ -30,7 +30,7 @@ static float store_scale(uint8_t *target, float peak) {
 
 static void draw_from_block(sample *s, const weight_block *block, int until) {
     const matrix_layout *layout = &block->stored.layout;
-    float factors[TILE_ROWS];
+    float factors[TILE_ROWS] = {0};
     for (int r = 0; r < layout->rows; r++)
         factors[r] = store_scale((uint8_t[2]){0}, block->peaks.rows[r]);
     for (; s->count < until; s->count++) {
