@@ -309,7 +309,7 @@ def test_a_progress_handler_stops_a_call(connect, roomy):
     statements = []
     db.trace_v2(apsw.SQLITE_TRACE_STMT, lambda event: statements.append(event["sql"]))
     db.set_progress_handler(lambda: "SELECT 1" in statements, 1)
-    with pytest.raises(apsw.InterruptError):
+    with pytest.raises(apsw.InterruptError, match=r"^interrupted$"):
         db.generate("x" * 32000, **SHORT)
 
 

@@ -28,16 +28,23 @@ bool call_begin(call *c, connection *owner, statement *kept, cells arguments) {
     return kept->trusted;
 }
 
+static int result_code(const call *c) {
+    if (c->code != SQLITE_OK) return c->code;
+    // Not SQLITE_NOMEM for the budget: hosts drop the message that goes with that code.
+    return c->error.status == WASTE_CANCELLED ? SQLITE_INTERRUPT
+                                              : WASTE_SQLITE_CODE(c->error.status);
+}
+
 int call_end(call *c, bool ok, const char *name, char **message) {
     sqlite3_finalize(c->probe);
     sqlite3_set_last_insert_rowid(c->db, c->last_rowid);
     c->connection->depth--;
     if (ok) return SQLITE_OK;
-    *message = sqlite3_mprintf("%s: %s", name, c->error.message);
-    if (c->code != SQLITE_OK) return c->code;
-    // Not SQLITE_NOMEM for the budget: hosts drop the message that goes with that code.
-    return c->error.status == WASTE_CANCELLED ? SQLITE_INTERRUPT
-                                              : WASTE_SQLITE_CODE(c->error.status);
+    int code = result_code(c);
+    // Hosts such as Datasette know an interrupt by SQLite's exact words.
+    *message = code == SQLITE_INTERRUPT ? sqlite3_mprintf("%s", sqlite3_errstr(code))
+                                        : sqlite3_mprintf("%s: %s", name, c->error.message);
+    return code;
 }
 
 // sqlite3_is_interrupted() needs 3.41, and would not run the host's progress handler.
