@@ -79,6 +79,13 @@ typedef struct {
     atomic_bool working;
 } worker;
 
+// SQLite reports an interrupt in the first use of any virtual table, its own too, as a plain error.
+static sqlite3 *open_for_work(void) {
+    sqlite3 *db = host_open(database);
+    host_run(db, "SELECT 1 FROM waste_map(''), waste_sessions, json_each('[]') LIMIT 0");
+    return db;
+}
+
 static void *work(void *argument) {
     worker *w = argument;
     for (int step = 0; step < steps_of(w->number); step++) {
@@ -107,7 +114,7 @@ static void run_round(worker *workers) {
 
     worker *w = &workers[random_below(THREADS)];
     host_close(w->db);
-    w->db = host_open(database);
+    w->db = open_for_work();
 }
 
 // ---- Measuring ----
@@ -174,7 +181,7 @@ int main(int argc, char **argv) {
     holdings before = holdings_now();
 
     worker workers[THREADS];
-    for (int i = 0; i < THREADS; i++) workers[i] = (worker){.db = host_open(database), .index = i};
+    for (int i = 0; i < THREADS; i++) workers[i] = (worker){.db = open_for_work(), .index = i};
     period periods[PERIODS];
     for (int i = 0; i < PERIODS; i++) periods[i] = run_period(workers, seconds / PERIODS, cores);
     CHECK(strcmp(host_run(workers[0].db, "PRAGMA integrity_check").text, "ok\n") == 0);
