@@ -130,20 +130,23 @@ def test_a_missing_database_is_not_created(enrich, file):
 
 def test_it_resumes_and_respects_changes_made_meanwhile(data, model, file):
     data.execute("DELETE FROM notes")
-    data.rows("INSERT INTO notes(body) SELECT value FROM json_each(?)", list(range(1500)))
+    # Far more than any machine finishes before the bar appears.
+    data.rows("INSERT INTO notes(body) SELECT value FROM json_each(?)", list(range(100_000)))
     arguments = ["enrich", model("llama"), file, "notes", "topic", "{body}", "-n6", "--threads=1"]
     with Terminal(*arguments, "--batch=1") as terminal:
-        terminal.expect(r"\[#*\.+\] +\d+%  [1-9]\d* of 1,500 rows, .* left")
+        terminal.expect(r"\[#*\.+\] +\d+%  [1-9][\d,]* of 100,000 rows, .* left")
         terminal.type("\x03")
         terminal.expect("the same command carries on")
         assert terminal.status() == -signal.SIGINT
     # A result that is not computed again keeps this text.
     data.execute("UPDATE waste_results SET text = 'kept'; DELETE FROM waste_jobs")
     kept = data.one("SELECT count(*) FROM waste_results")
-    data.execute("""CREATE TRIGGER meanwhile AFTER INSERT ON waste_jobs BEGIN
-        UPDATE notes SET topic = 'mine' WHERE body = 1498;
-        UPDATE notes SET body = 'new' WHERE body = 1499;
+    total = kept + 50
+    data.rows("DELETE FROM notes WHERE CAST(body AS INTEGER) >= ?", total)
+    data.execute(f"""CREATE TRIGGER meanwhile AFTER INSERT ON waste_jobs BEGIN
+        UPDATE notes SET topic = 'mine' WHERE body = {total - 2};
+        UPDATE notes SET body = 'new' WHERE body = {total - 1};
     END""")
-    assert "in 1498 of 1500 rows" in waste(*arguments).stderr
+    assert f"in {total - 2} of {total} rows" in waste(*arguments).stderr
     assert topics(data).count("kept") == kept > 0
     assert topics(data)[-2:] == ["mine", None]
