@@ -87,15 +87,22 @@ static void load(scheduler *self) {
     if (error.status != WASTE_CANCELLED) fail_all(model, &error);
 }
 
-static bool compute(waste_model *model, double *output_seconds, waste_error *error) {
+// A clock that stands still while the head is read or multiplied.
+static double sampling_clock(const waste_model *model) {
+    waste_stats spent = {0};
+    network_add_stats(model->net, &spent);
+    return clock_seconds() - spent.head_seconds - spent.read_wait_seconds;
+}
+
+static bool compute(waste_model *model, double *sampling_seconds, waste_error *error) {
     const float *hidden;
     network_settings settings = settings_for(model);
     if (!images_encode(model, &settings, error) ||
         !network_step(model->net, model->roster->items, model->roster->count, &hidden, error))
         return false;
-    double started = clock_seconds();
+    double started = sampling_clock(model);
     bool ok = outputs_take(model, hidden, error);
-    *output_seconds = clock_seconds() - started;
+    *sampling_seconds = sampling_clock(model) - started;
     return ok;
 }
 
@@ -107,19 +114,18 @@ static void run_step(scheduler *self) {
     self->just_loaded = false;
 
     waste_error error;
-    double output_seconds = 0, started = begin_work(model);
-    bool ok = compute(model, &output_seconds, &error);
+    double sampling_seconds = 0, started = begin_work(model);
+    bool ok = compute(model, &sampling_seconds, &error);
     // After every step, so that no answer comes from a file that was written to while it was read.
     // Such a change also explains a failed read better than the read does.
     if (ok || error.status != WASTE_CANCELLED) ok = files_check(model->files, &error) && ok;
     if (model->roster->borrowed_bytes) network_trim_scratch(model->net);
-    double seconds = end_work(model, started), head_before = model->stats.head_seconds;
+    double seconds = end_work(model, started);
 
     model_read_counters(model);
     model->stats.steps++;
     model->stats.busy_seconds += seconds;
-    output_seconds -= model->stats.head_seconds - head_before;
-    if (output_seconds > 0) model->stats.sampling_seconds += output_seconds;
+    model->stats.sampling_seconds += sampling_seconds;
     if (has_background) self->background_due = started + seconds / BACKGROUND_SHARE;
     roster_settle(model, ok ? NULL : &error);
 }
