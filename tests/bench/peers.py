@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,20 +20,24 @@ def output_of(*command: object) -> str:
 
 
 def warp_seconds(binary: Path, model: Path, budget: str, prompt: str, tokens: int) -> float:
+    """Of the whole process, since the time that it prints leaves out the prompt."""
     flags = ["--raw", "-n", tokens, "--temp", 1, "--seed", 1, "--budget", budget]
+    start = time.perf_counter()
     output = output_of(binary, "run", model, prompt, *flags)
-    return float(re.findall(r"\[\d+ tokens, ([\d.]+) s", output)[-1])
+    assert f"[{tokens} tokens" in output, output
+    return time.perf_counter() - start
 
 
 @functools.cache  # a run takes minutes, and the rows figure needs the other two
 def warp(binary: Path, model: Path, budget: str, kind: str) -> float:
+    """A short run, which loads the model and fills the cache, is taken off a longer one."""
+    seconds = functools.partial(warp_seconds, binary, model, budget)
+    short = work.text(16)
     if kind == "prefill":
-        prompt = work.text(work.PREFILL_TOKENS)
-        return work.PREFILL_TOKENS / warp_seconds(binary, model, budget, prompt, 1)
-    if kind == "decode":  # the first tokens, which fill its cache, are not counted
-        prompt, warm_up = work.text(work.DECODE_PROMPT), 32
-        whole = warp_seconds(binary, model, budget, prompt, warm_up + work.DECODE_TOKENS)
-        return work.DECODE_TOKENS / (whole - warp_seconds(binary, model, budget, prompt, warm_up))
+        longer = short + work.text(work.PREFILL_TOKENS)
+        return work.PREFILL_TOKENS / (seconds(longer, 1) - seconds(short, 1))
+    if kind == "decode":
+        return work.DECODE_TOKENS / (seconds(short, 16 + work.DECODE_TOKENS) - seconds(short, 16))
     # It runs one prompt at a time, and is given the shared part for free.
     return 1 / (
         work.ROW_TOKENS / warp(binary, model, budget, "prefill")
