@@ -17,7 +17,7 @@ from support.tensors import read_safetensors
 TOLERANCE = 1e-5
 
 
-@pytest.fixture(params=["portable", "avx2", "avx512", "avx512vbmi", "neon"])
+@pytest.fixture(params=["portable", "avx2", "avxvnni", "avx512", "avx512vbmi", "neon"])
 def kernels(request):
     return request.param
 

@@ -12,9 +12,19 @@ static bool always(void) {
 }
 
 #ifdef __x86_64__
+#include <cpuid.h>
+
 // Every CPU with AVX2 and FMA has F16C, which older compilers cannot ask about.
 static bool has_avx2(void) {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+// Nor can they ask about this.
+static bool has_avxvnni(void) {
+    enum { AVX_VNNI = 1 << 4 };
+    unsigned features, unused;
+    return has_avx2() && __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) &&
+           features & AVX_VNNI;
 }
 
 static bool has_avx512(void) {
@@ -32,9 +42,8 @@ static const struct {
     bool (*runs_here)(void);
 } candidates[] = {
 #ifdef __x86_64__
-    {&avx512vbmi_kernels, has_avx512vbmi},
-    {&avx512_kernels, has_avx512},
-    {&avx2_kernels, has_avx2},
+    {&avx512vbmi_kernels, has_avx512vbmi}, {&avx512_kernels, has_avx512},
+    {&avxvnni_kernels, has_avxvnni},       {&avx2_kernels, has_avx2},
 #elif defined(__aarch64__)
     {&neon_kernels, cpu_has_dot_products},
 #endif

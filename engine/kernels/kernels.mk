@@ -2,14 +2,14 @@
 KERNEL_SET_SOURCES := engine/kernels/portable/set.c
 
 ifneq ($(filter x86_64-%,$(TARGET)),)
-KERNEL_SET_SOURCES += engine/kernels/avx2/set.c engine/kernels/avx512/set.c \
-	engine/kernels/avx512vbmi/set.c
+KERNEL_SET_SOURCES += $(patsubst %,engine/kernels/%/set.c,avx2 avxvnni avx512 avx512vbmi)
 endif
 ifneq ($(filter aarch64-% arm64-%,$(TARGET)),)
 KERNEL_SET_SOURCES += engine/kernels/neon/set.c
 endif
 
 KERNEL_FLAGS_avx2 := -mavx2 -mfma -mf16c
+KERNEL_FLAGS_avxvnni := $(KERNEL_FLAGS_avx2)
 KERNEL_FLAGS_avx512 := $(KERNEL_FLAGS_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
 KERNEL_FLAGS_avx512vbmi := $(KERNEL_FLAGS_avx512) -mavx512vbmi
 # Apple's targets have dot products by default. GCC's first scheduling pass hoists loads until the

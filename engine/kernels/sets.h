@@ -3,5 +3,5 @@
 
 #include "kernels/kernels.h"
 
-extern const kernel_set portable_kernels, avx2_kernels, avx512_kernels, avx512vbmi_kernels,
-    neon_kernels;
+extern const kernel_set portable_kernels, avx2_kernels, avxvnni_kernels, avx512_kernels,
+    avx512vbmi_kernels, neon_kernels;
