@@ -4,38 +4,43 @@
 #include <math.h>
 #include <string.h>
 
-#include "os/thread.h"
+#include "os/static_lock.h"
 #include "registry.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static static_lock lock;
 static operation *running;
+
+// The child of a fork() runs none of its parent's operations.
+static void take_lock(void) {
+    if (static_lock_take(&lock)) running = NULL;
+}
 
 static bool report(void *context, const waste_progress *progress) {
     operation *op = context;
-    pthread_mutex_lock(&lock);
+    take_lock();
     op->progress = *progress;
-    pthread_mutex_unlock(&lock);
+    static_lock_release(&lock);
     if (call_continue(op->caller)) return true;
-    pthread_mutex_lock(&lock);
+    take_lock();
     op->stopped_by = op->caller->error;
-    pthread_mutex_unlock(&lock);
+    static_lock_release(&lock);
     return false;
 }
 
 waste_observer operation_begin(operation *op, call *c, const char *name, const char *path) {
-    pthread_mutex_lock(&lock);
+    take_lock();
     *op = (operation){running, c, name, path, .started = clock_seconds()};
     running = op;
-    pthread_mutex_unlock(&lock);
+    static_lock_release(&lock);
     return (waste_observer){report, op};
 }
 
 void operation_end(operation *op) {
-    pthread_mutex_lock(&lock);
+    take_lock();
     operation **link = &running;
-    while (*link != op) link = &(*link)->next;
-    *link = op->next;
-    pthread_mutex_unlock(&lock);
+    while (*link && *link != op) link = &(*link)->next;
+    if (*link) *link = op->next;
+    static_lock_release(&lock);
     if (op->stopped_by.status != WASTE_OK) op->caller->error = op->stopped_by;
 }
 
@@ -56,13 +61,13 @@ static bool start(call *c, void *state, table_hints hints) {
     (void)hints;
     snapshot *s = state;
     clear(s);
-    pthread_mutex_lock(&lock);
+    take_lock();
     for (const operation *op = running; op; op = op->next) {
         if (!op->progress.total) continue;  // it is still reading the model's index
         buffer_append(&s->operations, op, sizeof *op);
         buffer_append(&s->paths, op->path, strlen(op->path) + 1);
     }
-    pthread_mutex_unlock(&lock);
+    static_lock_release(&lock);
     return !(s->operations.failed || s->paths.failed) || fail_memory(&c->error);
 }
 

@@ -80,7 +80,7 @@ bool budget_make_room(const waste_model *model, int64_t bytes) {
     for (waste_model *other = process.models; other; other = other->next)
         other->owes_memory = other->active;
     while (unheld() < bytes && memory_is_owed())
-        pthread_cond_wait(&process.memory_moved, &process.lock);
+        pthread_cond_wait(&process.memory_moved, &process.lock.mutex);
     process.awaited_bytes -= bytes;
     return take_back(bytes, TAKE_WEIGHTS, model);
 }

@@ -1,7 +1,6 @@
 #include "run/process.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/numbers.h"
 #include "os/memory.h"
@@ -9,26 +8,19 @@
 process_state process;
 
 static void start_afresh(void) {
-    process = (process_state){.settings = process.settings};
-    pthread_mutex_init(&process.lock, NULL);
     pthread_cond_init(&process.memory_moved, NULL);
+    process.awaited_bytes = 0;
+    process.models = NULL;
+    process.crew = NULL;
 }
 
-// Compares ids rather than using pthread_atfork(), whose handlers outlive an unloaded library.
 int process_enter(void) {
-    static atomic_int ready_for;  // negated while one thread starts afresh
-    int self = (int)getpid();
-    for (int seen; (seen = atomic_load(&ready_for)) != self; cpu_relax())
-        if (seen != -self && atomic_compare_exchange_strong(&ready_for, &seen, -self)) {
-            start_afresh();
-            atomic_store(&ready_for, self);
-        }
-    pthread_mutex_lock(&process.lock);
-    return self;
+    if (static_lock_take(&process.lock)) start_afresh();
+    return process.lock.process;
 }
 
 void process_leave(void) {
-    pthread_mutex_unlock(&process.lock);
+    static_lock_release(&process.lock);
 }
 
 // The default is measured only while no model is open, or it would shrink as we used it.

@@ -4,7 +4,7 @@
 // during arithmetic or reads, so one is enough.
 #pragma once
 
-#include "os/thread.h"
+#include "os/static_lock.h"
 #include "run/settings.h"
 
 // A pool and its users. After the settings change, the old one lives until its models reload.
@@ -15,7 +15,7 @@ typedef struct {
 } crew;
 
 typedef struct {
-    pthread_mutex_t lock;
+    static_lock lock;
     pthread_cond_t memory_moved;  // a step ended, or memory was given back
     process_settings settings;
     int64_t default_budget;

@@ -80,8 +80,8 @@ static double deadline_after(int milliseconds) {
 }
 
 static bool await_change(job *j, double deadline) {
-    if (deadline == INFINITY) return pthread_cond_wait(&j->changed, &process.lock) == 0;
-    return condition_wait_until(&j->changed, &process.lock, deadline);
+    if (deadline == INFINITY) return pthread_cond_wait(&j->changed, &process.lock.mutex) == 0;
+    return condition_wait_until(&j->changed, &process.lock.mutex, deadline);
 }
 
 const waste_result *waste_wait(waste_request *request, int milliseconds) {

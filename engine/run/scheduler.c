@@ -41,7 +41,7 @@ static double begin_work(waste_model *model) {
 
 static double end_work(waste_model *model, double started) {
     double seconds = clock_seconds() - started;
-    pthread_mutex_lock(&process.lock);
+    pthread_mutex_lock(&process.lock.mutex);
     model->stepping = false;
     return seconds;
 }
@@ -132,7 +132,7 @@ static void run_step(scheduler *self) {
 
 // Not every change that frees a little memory is announced, so it also looks again by itself.
 static void await_memory(void) {
-    condition_wait_until(&process.memory_moved, &process.lock, clock_seconds() + 0.1);
+    condition_wait_until(&process.memory_moved, &process.lock.mutex, clock_seconds() + 0.1);
 }
 
 // The reserve would hold the first job, so callers must be holding part of it in states.
@@ -189,8 +189,8 @@ static void rest(scheduler *self) {
     budget_withdraw(model);
     model->needs.images = 0;
     if (!model->blocks.recycling) {
-        pthread_cond_wait(&model->work_posted, &process.lock);
-    } else if (!condition_wait_until(&model->work_posted, &process.lock,
+        pthread_cond_wait(&model->work_posted, &process.lock.mutex);
+    } else if (!condition_wait_until(&model->work_posted, &process.lock.mutex,
                                      clock_seconds() + LINGER_SECONDS)) {
         model->blocks.recycling = false;
         blocks_trim(&model->blocks, 0);
@@ -200,7 +200,7 @@ static void rest(scheduler *self) {
 
 static void *run(void *argument) {
     scheduler self = {.model = argument};
-    pthread_mutex_lock(&process.lock);
+    pthread_mutex_lock(&process.lock.mutex);
     while (!self.model->closing) (self.model->first ? work : rest)(&self);
     budget_withdraw(self.model);
     process_leave();
@@ -241,5 +241,5 @@ void scheduler_stop(waste_model *model) {
     pthread_cond_broadcast(&process.memory_moved);
     process_leave();
     pthread_join(model->thread, NULL);
-    pthread_mutex_lock(&process.lock);
+    pthread_mutex_lock(&process.lock.mutex);
 }

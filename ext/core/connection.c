@@ -3,21 +3,21 @@
 #include <stdlib.h>
 
 #include "core/models.h"
-#include "os/thread.h"
+#include "os/static_lock.h"
 
 SQLITE_EXTENSION_INIT1
 
-static pthread_mutex_t api_lock = PTHREAD_MUTEX_INITIALIZER;
+static static_lock api_lock;
 static int api_users;
 
 // A process can hold two copies of SQLite, as Python does with sqlite3 and APSW. There is one
 // pointer to the routines, and one copy's routines would crash on the other's connections.
 static bool adopt_api(const sqlite3_api_routines *api) {
-    pthread_mutex_lock(&api_lock);
+    static_lock_take(&api_lock);
     if (api_users == 0) sqlite3_api = api;
     bool adopted = sqlite3_api == api;
     api_users += adopted;
-    pthread_mutex_unlock(&api_lock);
+    static_lock_release(&api_lock);
     return adopted;
 }
 
@@ -44,9 +44,9 @@ void connection_release(void *owner) {
     if (--self->references > 0) return;
     models_close(self);
     free(self);
-    pthread_mutex_lock(&api_lock);
+    static_lock_take(&api_lock);
     api_users--;
-    pthread_mutex_unlock(&api_lock);
+    static_lock_release(&api_lock);
 }
 
 registration *registration_new(connection *owner, const void *spec) {

@@ -8,6 +8,7 @@
 
 #include "base/numbers.h"
 #include "engine.h"
+#include "os/static_lock.h"
 
 enum { CASES = 24, THREADS = 8 };
 
@@ -164,9 +165,27 @@ static void check_interactive_goes_first(void) {
     for (int i = 0; i <= ROWS; i++) waste_request_free(rows[i]);
 }
 
+#if !defined(__SANITIZE_THREAD__) && !defined(_WIN32)
+static void check_fork_with_a_lock_held(void) {
+    static static_lock lock;
+    CHECK(static_lock_take(&lock));
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        CHECK(static_lock_take(&lock));
+        static_lock_release(&lock);
+        _exit(static_lock_take(&lock));
+    }
+    int status;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    static_lock_release(&lock);
+}
+#endif
+
 static void check_fork(void) {
 // ThreadSanitizer cannot start threads in the child of a threaded process.
 #if !defined(__SANITIZE_THREAD__) && !defined(_WIN32)
+    check_fork_with_a_lock_held();
     waste_model *model = open_tiny("llama", SETTINGS);
     waste_request *running = request_case(model, 1, false);
     waste_submit(&running, 1);

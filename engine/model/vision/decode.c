@@ -5,7 +5,7 @@
 
 #include "base/numbers.h"
 #include "model/vision/metadata.h"
-#include "os/thread.h"
+#include "os/static_lock.h"
 
 typedef union block block;
 union block {
@@ -17,7 +17,7 @@ union block {
 };
 
 // stb_image passes its allocator no context, so one thread uses it at a time.
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static static_lock lock;
 static struct {
     block *taken;  // listed, because it forgets some on its error paths
     int64_t left;
@@ -82,7 +82,8 @@ static void *move_block(void *memory, size_t old_size, size_t size) {
 #include <stb/stb_image.h>
 
 static void enter_stb(int64_t bytes) {
-    pthread_mutex_lock(&lock);
+    static_lock_take(&lock);
+    allowance.taken = NULL;
     allowance.left = bytes;
     allowance.exceeded = allowance.failed = false;
 }
@@ -92,7 +93,7 @@ static bool leave_stb(const char *fault, waste_error *error) {
     while (allowance.taken) return_block(allowance.taken + 1);
     bool failed = allowance.failed;
     if (allowance.exceeded) fault = "it holds more data than its size calls for";
-    pthread_mutex_unlock(&lock);
+    static_lock_release(&lock);
     if (failed) return fail_memory(error);
     return !fault || fail(error, WASTE_BAD_INPUT, "the image cannot be read: %s", fault);
 }
