@@ -303,6 +303,14 @@ def test_an_interrupt_stops_a_call_and_the_next_one_works(connect, roomy, sql):
     assert db.generate("hello", **SHORT) == expected
 
 
+@pytest.mark.parametrize("table", ["waste_stats", "waste_sessions"])
+def test_an_interrupt_during_the_first_use_of_a_table_is_named(connect, table):
+    db = connect()
+    db.set_authorizer(lambda *_: db.interrupt() or apsw.SQLITE_OK)
+    with pytest.raises(apsw.Error, match="interrupted"):
+        db.rows(f"SELECT * FROM {table}")
+
+
 def test_a_progress_handler_stops_a_call(connect, roomy):
     db = connect()
     db.attach(roomy)

@@ -28,9 +28,18 @@ typedef struct cursor {
     bool ended;
 } cursor;
 
+int table_declare(sqlite3 *db, buffer *sql, char **message) {
+    int code = sql->failed ? SQLITE_NOMEM : sqlite3_declare_vtab(db, sql->data);
+    buffer_free(sql);
+    if (code == SQLITE_OK) return sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY);
+    // Or SQLite would report an interrupt as "vtable constructor failed".
+    if (code != SQLITE_NOMEM) *message = sqlite3_mprintf("%s", sqlite3_errmsg(db));
+    return code;
+}
+
 static int table_connect(sqlite3 *db, void *data, int argc, const char *const *argv,
                          sqlite3_vtab **result, char **message) {
-    (void)argc, (void)argv, (void)message;
+    (void)argc, (void)argv;
     const registration *entry = data;
     table shape = {.owner = entry->owner, .spec = entry->spec, .column_count = 1};
     for (const char *at = shape.spec->columns; *at; at++) shape.column_count += *at == ',';
@@ -42,10 +51,8 @@ static int table_connect(sqlite3 *db, void *data, int argc, const char *const *a
         shape.argument_count++;
     }
     buffer_append_text(&sql, ")");
-    int code = sql.failed ? SQLITE_NOMEM : sqlite3_declare_vtab(db, sql.data);
-    buffer_free(&sql);
+    int code = table_declare(db, &sql, message);
     if (code != SQLITE_OK) return code;
-    sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY);
 
     table *self = malloc(sizeof *self);
     if (!self) return SQLITE_NOMEM;

@@ -34,3 +34,5 @@ typedef struct {
 } table_spec;
 
 int table_register(connection *owner, const table_spec *spec);
+// For any module's xConnect: declares its columns and bars it from stored schemas. Frees `sql`.
+int table_declare(sqlite3 *db, buffer *sql, char **message);

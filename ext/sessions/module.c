@@ -5,6 +5,7 @@
 #include "core/schema.h"
 #include "core/sql.h"
 #include "core/statement.h"
+#include "core/table.h"
 #include "registry.h"
 #include "sessions/change.h"
 #include "sessions/session.h"
@@ -35,16 +36,14 @@ static int end(call *c, sqlite3_vtab *base, bool ok) {
 
 static int sessions_connect(sqlite3 *db, void *owner, int argc, const char *const *argv,
                             sqlite3_vtab **result, char **message) {
-    (void)argc, (void)argv, (void)message;
+    (void)argc, (void)argv;
     buffer sql = {0};
     for (session_column column = 0; column < SESSION_COLUMNS; column++)
         buffer_format(&sql, "%s%s %s", column ? ", " : "CREATE TABLE x(", column_name(column),
                       column_type(column));
     buffer_append_text(&sql, ")");
-    int code = sql.failed ? SQLITE_NOMEM : sqlite3_declare_vtab(db, sql.data);
-    buffer_free(&sql);
+    int code = table_declare(db, &sql, message);
     if (code != SQLITE_OK) return code;
-    sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY);
     sqlite3_vtab_config(db, SQLITE_VTAB_CONSTRAINT_SUPPORT, 1);
     sessions_table *self = malloc(sizeof *self);
     if (!self) return SQLITE_NOMEM;
