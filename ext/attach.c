@@ -20,15 +20,20 @@ static const char *last_separator(const char *start, const char *end) {
     return end;
 }
 
+static bool is_between(const char *start, const char *end, const char *text) {
+    return end - start == (ptrdiff_t)strlen(text) && memcmp(start, text, strlen(text)) == 0;
+}
+
 // The folder's name without ".waste". In a Hugging Face cache, where that would be a commit hash,
 // the repository's: models--owner--name/snapshots/hash.
 static bool name_after_folder(call *c, attachment *a) {
     const char *path = a->manifest->path, *end = path + strlen(path);
     const char *start = last_separator(path, end);
-    const char *repository = strstr(path, "models--");
-    const char *snapshots = repository ? strstr(repository, "/snapshots/") : NULL;
-    if (snapshots && snapshots + strlen("/snapshots/") == start) {
-        end = snapshots;
+    const char *parent = start > path ? last_separator(path, start - 1) : path;
+    const char *repository = parent > path ? last_separator(path, parent - 1) : path;
+    if (is_between(parent, start - 1, "snapshots") &&
+        strstr(repository, "models--") == repository) {
+        end = parent - 1;
         for (start = end; strncmp(start - 2, "--", 2) != 0;) start--;
     }
     size_t size = (size_t)(end - start), suffix = strlen(".waste");
