@@ -30,13 +30,17 @@ static outline outline_of(const char *text, size_t size) {
     return found;
 }
 
+size_t byte_order_mark_size(const char *text, size_t size) {
+    return size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+}
+
 static json_t *parse(const char *text, size_t size, size_t flags, waste_status status,
                      waste_error *error) {
     if (outline_of(text, size).depth > MOST_DEPTH) {
         error_set(error, status, "the JSON is nested more than %d deep", MOST_DEPTH);
         return NULL;
     }
-    size_t mark = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    size_t mark = byte_order_mark_size(text, size);
     json_error_t cause;
     json_t *value;
     if (!json_load_guarded(text + mark, size - mark, flags | JSON_DECODE_ANY | JSON_ALLOW_NUL,

@@ -5,6 +5,9 @@
 
 #include "base/buffer.h"
 
+// 0 if the text does not start with UTF-8's.
+size_t byte_order_mark_size(const char *text, size_t size);
+
 // Parses any JSON value, after a byte order mark if there is one. A syntax error, or nesting
 // deep enough to endanger the stack, gets `status`.
 json_t *json_parse(const char *text, size_t size, waste_status status, waste_error *error);

@@ -73,20 +73,20 @@ void compiler_counts(const demands *all, const char *min_keyword, const char *ma
 // A choice in the making. Its listed values become one rule at the end.
 typedef struct {
     buffer rules, values;
-} draft;
+} open_choice;
 
-static void add_rule(compiler *c, draft *d, rule added) {
+static void add_rule(compiler *c, open_choice *d, rule added) {
     if (d->rules.size == MAX_RULES * sizeof added)
         schema_refuse(&c->reader, "one value has more than %d alternatives", MAX_RULES);
     buffer_append(&d->rules, &added, sizeof added);
     schema_spend(&c->reader, sizeof added);
 }
 
-static void add_value(draft *d, const json_t *value) {
+static void add_value(open_choice *d, const json_t *value) {
     buffer_append(&d->values, (const void *)&value, sizeof(const json_t *));
 }
 
-static void add_types(compiler *c, draft *d, const demands *all) {
+static void add_types(compiler *c, open_choice *d, const demands *all) {
     int types = demands_likely_types(all);
     if (types & TYPE_NULL) add_value(d, json_null());
     if (types & TYPE_BOOLEAN) add_value(d, json_true());
@@ -126,7 +126,7 @@ static void check_exclusive(compiler *c, const demands *shared, const json_t *al
     }
 }
 
-static void add_demands(compiler *c, draft *d, demands all, int depth) {
+static void add_demands(compiler *c, open_choice *d, demands all, int depth) {
     if (depth == MAX_INDIRECTION)
         schema_refuse(&c->reader, "\"anyOf\" or \"oneOf\" goes in a circle, or over %d deep",
                       depth);
@@ -144,7 +144,7 @@ static void add_demands(compiler *c, draft *d, demands all, int depth) {
 }
 
 static void compile_place(compiler *c, place at) {
-    draft d = {0};
+    open_choice d = {0};
     add_demands(c, &d, at.all, 0);
     if (compiler_allocated(c, !d.values.failed) && d.values.size)
         add_rule(c, &d, (rule){RULE_LITERAL, .literal = compile_literals(c, &d.values)});

@@ -6,7 +6,7 @@
 #include "convert/conversion.h"
 #include "store/bank.h"
 #include "store/manifest.h"
-#include "text/side_file.h"
+#include "store/side_file.h"
 
 // Takes the value, which is NULL if making it ran out of memory.
 static bool put_json(conversion *c, const char *name, json_t *value) {

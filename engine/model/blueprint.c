@@ -42,7 +42,7 @@ static const family *choose_family(const fields *top, const fields *text) {
     return NULL;
 }
 
-static void read_storage(draft *d, const fields *top, const fields *storage) {
+static void read_storage(sketch *d, const fields *top, const fields *storage) {
     d->container = choice_index("container", field_text(storage, "kind", NULL)) == 0;
     if (d->container && d->manifest->bank_count)
         d->design->routed.banks = bank_spec_read(storage, d->manifest);
@@ -52,7 +52,7 @@ static void read_storage(draft *d, const fields *top, const fields *storage) {
         field_choice(&quantization, "format", "mxfp4-pack-quantized");
 }
 
-static void read_sizes(draft *d) {
+static void read_sizes(sketch *d) {
     const fields *config = &d->config;
     blueprint *design = d->design;
     design->family = d->kind->name;
@@ -69,7 +69,7 @@ static void read_sizes(draft *d) {
 }
 
 // Models that also take images nest their text tensors, in one of two ways.
-static void bind_ends(draft *d, const char *prefix, bool tied) {
+static void bind_ends(sketch *d, const char *prefix, bool tied) {
     const struct {
         const char *outer, *inner;
     } nestings[] = {{"language_model.", ""}, {"", "language_model."}, {"", ""}, {prefix, ""}};
@@ -89,7 +89,7 @@ static void bind_ends(draft *d, const char *prefix, bool tied) {
     design->final_norm = body_vector(d, "norm.weight");
 }
 
-static bool describe_layers(draft *d) {
+static bool describe_layers(sketch *d) {
     blueprint *design = d->design;
     if (!fields_ok(&d->config)) return false;
     design->layers = calloc((size_t)design->layer_count, sizeof *design->layers);
@@ -107,7 +107,7 @@ static bool describe_layers(draft *d) {
            fail(d->config.error, WASTE_DAMAGED, "the manifest has banks that no layer uses");
 }
 
-static bool describe(draft *d, const fields *top, const fields *storage) {
+static bool describe(sketch *d, const fields *top, const fields *storage) {
     d->config = config_text_part(top);
     if (!(d->kind = choose_family(top, &d->config))) return false;
     read_storage(d, top, storage);
@@ -130,7 +130,7 @@ blueprint *blueprint_new(const waste_manifest *manifest, waste_error *error) {
     error->status = WASTE_OK;
     json_t *config = parse_part(manifest->config, "config", error);
     json_t *storage = config ? parse_part(manifest->storage, "storage", error) : NULL;
-    draft d = {.manifest = manifest, .design = calloc(1, sizeof *d.design)};
+    sketch d = {.manifest = manifest, .design = calloc(1, sizeof *d.design)};
     bool ok =
         storage && (d.design || fail_memory(error)) &&
         describe(&d, &(fields){config, "config", error}, &(fields){storage, "storage", error});

@@ -1,6 +1,5 @@
 #include "run/prompt.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -120,19 +119,11 @@ static bool start_reply(job *j, const conversation *talk, waste_error *error) {
     return j->reply || fail_memory(error);
 }
 
-// So that a huge text is refused before it is copied and tokenized.
-static bool check_text_size(size_t size, int64_t context, waste_error *error) {
-    enum { MOST_BYTES_PER_TOKEN = 64 };
-    return size <= (size_t)MAX(context * MOST_BYTES_PER_TOKEN, MIB) ||
-           fail(error, WASTE_BAD_INPUT,
-                "the prompt is too long: %zu bytes, for a context of %" PRId64 " tokens", size,
-                context);
-}
-
 static bool render_conversation(job *j, const waste_input *input, const chat_image *shapes,
                                 prompt_tokens *prompt, waste_error *error) {
     const waste_model *model = j->model;
     conversation talk = j->task->talk;
+    talk.context = model->settings.context;
     talk.images = shapes;
     talk.image_count = input->image_count;
     json_t *messages = messages_for(j->task, input, error);
@@ -146,7 +137,7 @@ static bool render_conversation(job *j, const waste_input *input, const chat_ima
 static bool render_text(job *j, const waste_input *input, prompt_tokens *prompt,
                         waste_error *error) {
     waste_model *model = j->model;
-    if (!check_text_size(input->text.size, model->settings.context, error) ||
+    if (!chat_check_size(input->text.size, model->settings.context, error) ||
         !model_open_text(model, error))
         return false;
     chat_image *shapes = input->image_count ? images_read(j, input, error) : NULL;

@@ -1,8 +1,8 @@
 // The settings of the process and of a model, and how users spell them.
 #pragma once
 
+#include "base/options.h"
 #include "base/pool.h"
-#include "run/options.h"
 
 // In each, zero means the default.
 typedef struct {

@@ -7,17 +7,9 @@
 #include <strings.h>
 
 #include "base/numbers.h"
+#include "store/side_file.h"
 
 enum { MAX_FILES = 4096, MAX_JSON_BYTES = 256 << 20, MAX_POINTER_BYTES = 1024 };
-
-// Files other than weights that decide answers, listed so that a change to one is noticed.
-static const char *const side_files[] = {
-    "generation_config.json",   "tokenizer.json",     "tokenizer_config.json",
-    "tokenizer.model",          "tiktoken.model",     "specials.json",
-    "special_tokens_map.json",  "added_tokens.json",  "chat.json",
-    "chat_template.jinja",      "chat_template.json", "vision.json",
-    "preprocessor_config.json",
-};
 
 static bool ends_with(const char *name, const char *ending) {
     size_t length = strlen(name), tail = strlen(ending);
@@ -190,8 +182,9 @@ waste_manifest *manifest_scan(const char *path, waste_error *error) {
     error->status = WASTE_OK;
     scan s = {.manifest = calloc(1, sizeof *s.manifest), .error = error};
     bool ok = (s.manifest || fail_memory(error)) && open_folder(&s, path) && scan_weights(&s);
-    for (size_t i = 0; ok && i < COUNT_OF(side_files); i++)
-        ok = !scan_has(&s, side_files[i]) || scan_add_file(&s, side_files[i]) >= 0;
+    // They are in the manifest so that a change to one is noticed.
+    for (const char *const *name = SIDE_FILES; ok && *name; name++)
+        ok = !scan_has(&s, *name) || scan_add_file(&s, *name) >= 0;
     buffer_free(&s.listing);
     if (ok) return s.manifest;
     waste_manifest_free(s.manifest);

@@ -1,9 +1,11 @@
 #include "text/chat.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/numbers.h"
+#include "store/side_file.h"
 #include "text/format.h"
-#include "text/side_file.h"
 
 bool chat_is_end(const chat_format *chat, int32_t id) {
     size_t count;
@@ -67,6 +69,14 @@ void chat_close(chat_format *chat) {
     free(chat);
 }
 
+bool chat_check_size(size_t bytes, int64_t context, waste_error *error) {
+    enum { MOST_BYTES_PER_TOKEN = 64 };
+    return bytes <= (size_t)MAX(context * MOST_BYTES_PER_TOKEN, MIB) ||
+           fail(error, WASTE_BAD_INPUT,
+                "the prompt is too long: %zu bytes, for a context of %" PRId64 " tokens", bytes,
+                context);
+}
+
 bool chat_render(const chat_format *chat, const conversation *talk, prompt_tokens *prompt,
                  waste_error *error) {
     *prompt = (prompt_tokens){0};
@@ -75,7 +85,7 @@ bool chat_render(const chat_format *chat, const conversation *talk, prompt_token
     script s = script_start(chat->words, talk->images, talk->image_count, error);
     bool ok = dialogue_read(&d, talk, error);
     if (ok) chat_write(&s, chat, &d);
-    ok = ok && script_encode(&s, prompt);
+    ok = ok && chat_check_size(s.text.size, talk->context, error) && script_encode(&s, prompt);
     script_free(&s);
     dialogue_free(&d);
     return ok;

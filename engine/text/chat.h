@@ -25,6 +25,7 @@ typedef struct {
     const chat_image *images;  // one for each image part of the messages, in order
     size_t image_count;
     size_t added_messages;  // ahead of those that the user wrote, which errors count from 0
+    int64_t context;        // for chat_check_size()
 } conversation;
 
 typedef struct {
@@ -32,6 +33,9 @@ typedef struct {
     buffer image_starts;  // size_t: where each run starts
     size_t stable;        // how many leading ids the conversation's next turn will repeat
 } prompt_tokens;
+
+// Refuses text that is far too long for a context, before it is copied or tokenized.
+bool chat_check_size(size_t bytes, int64_t context, waste_error *error);
 
 // Both fill `prompt`, which is to be freed even after a failure. A malformed message is
 // WASTE_INVALID, and what the format cannot express is WASTE_UNSUPPORTED.

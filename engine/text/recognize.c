@@ -1,7 +1,7 @@
 // Tells a model's chat format from its control tokens and its template, which is never run.
 #include "base/numbers.h"
+#include "store/side_file.h"
 #include "text/format.h"
-#include "text/side_file.h"
 
 static const chat_style *const families[] = {
     xtml_styles,    kimi_styles,     declared_styles, qwen_styles,
@@ -51,8 +51,8 @@ static span template_in_settings(const json_t *settings) {
 static bool read_template(chat_format *chat, const char *folder, waste_error *error) {
     buffer file = {0};
     bool ok = side_file_read(folder, "chat_template.jinja", &file, error);
-    unescape(&chat->template,
-             file.data ? side_file_text(&file) : template_in_settings(chat->settings));
+    unescape(&chat->template, file.data ? span_of_bytes(side_file_text(&file))
+                                        : template_in_settings(chat->settings));
     buffer_free(&file);
     return ok && (!chat->template.failed || fail_memory(error));
 }

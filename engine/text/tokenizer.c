@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "store/side_file.h"
 #include "text/bpe/bpe.h"
-#include "text/side_file.h"
 #include "text/unicode.h"
 
 // tokenizer.model comes last: beside a tokenizer.json, it is a SentencePiece model.
@@ -22,7 +22,7 @@ static bool load(tokenizer *t, const char *folder, waste_error *error) {
         buffer file = {0};
         bool ok = side_file_read(folder, sources[i].name, &file, error);
         if (ok && !file.data) continue;
-        ok = ok && (sources[i].load(t, folder, side_file_text(&file), error) ||
+        ok = ok && (sources[i].load(t, folder, span_of_bytes(side_file_text(&file)), error) ||
                     fail_within(error, "%s/%s", folder, sources[i].name));
         buffer_free(&file);
         return ok;

@@ -6,8 +6,8 @@
 #include <time.h>
 
 #include "check.h"
+#include "store/side_file.h"
 #include "text/format.h"
-#include "text/side_file.h"
 
 enum { MAX_IMAGES = 8 };
 

@@ -1,8 +1,8 @@
 // What the Python tests cannot send: bytes that are not UTF-8, and files damaged at random.
 #include "base/numbers.h"
 #include "check.h"
+#include "store/side_file.h"
 #include "text/bpe/bpe.h"
-#include "text/side_file.h"
 
 enum { VOCABULARY = 420 };
 

@@ -36,7 +36,7 @@ static mixer_widths widths_of(const blueprint *design, mixer_kind mixer) {
     return w;
 }
 
-static shape matrix_shape(const draft *d, matrix_role role) {
+static shape matrix_shape(const sketch *d, matrix_role role) {
     const blueprint *design = d->design;
     const mixer_widths w = widths_of(design, d->layer->mixer);
     const int width = design->width, low_rank = design->delta.key_width;
@@ -66,7 +66,7 @@ static shape matrix_shape(const draft *d, matrix_role role) {
     return shapes[role];
 }
 
-static shape vector_shape(const draft *d, vector_role role) {
+static shape vector_shape(const sketch *d, vector_role role) {
     const blueprint *design = d->design;
     const routed_spec *routed = &design->routed;
     const mixer_widths w = widths_of(design, d->layer->mixer);
@@ -95,11 +95,11 @@ static shape vector_shape(const draft *d, vector_role role) {
     }
 }
 
-static shape shape_of(const draft *d, const binding *w) {
+static shape shape_of(const sketch *d, const binding *w) {
     return w->is_vector ? vector_shape(d, w->role) : matrix_shape(d, w->role);
 }
 
-static stored_matrix *place_of(const draft *d, const binding *w) {
+static stored_matrix *place_of(const sketch *d, const binding *w) {
     return w->is_vector ? &d->layer->vectors[w->role] : &d->layer->matrices[w->role];
 }
 
@@ -107,18 +107,18 @@ typedef struct {
     char text[2 * NAME_SIZE];
 } tensor_name;
 
-static tensor_name name_in_layer(const draft *d, const char *scope, const char *name) {
+static tensor_name name_in_layer(const sketch *d, const char *scope, const char *name) {
     tensor_name whole;
     snprintf(whole.text, sizeof whole.text, "%slayers.%d.%s%s", d->body, d->index, scope, name);
     return whole;
 }
 
-bool layer_has(const draft *d, const char *scope, const char *name) {
+bool layer_has(const sketch *d, const char *scope, const char *name) {
     tensor_name whole = name_in_layer(d, scope, name);
     return tensors_has(d->tensors, whole.text);
 }
 
-stored_matrix layer_matrix(draft *d, const char *scope, const char *name, int64_t rows,
+stored_matrix layer_matrix(sketch *d, const char *scope, const char *name, int64_t rows,
                            int64_t columns) {
     tensor_name whole = name_in_layer(d, scope, name);
     stored_matrix found;
@@ -127,20 +127,20 @@ stored_matrix layer_matrix(draft *d, const char *scope, const char *name, int64_
     return ok ? found : (stored_matrix){0};
 }
 
-static stored_matrix find_vector(draft *d, const tensor_name *name, int64_t count, int padding) {
+static stored_matrix find_vector(sketch *d, const tensor_name *name, int64_t count, int padding) {
     stored_matrix found;
     bool ok = fields_ok(&d->config) && tensors_vector(d->tensors, name->text, count,
                                                       count + padding, &found, d->config.error);
     return ok ? found : (stored_matrix){0};
 }
 
-stored_matrix body_vector(draft *d, const char *name) {
+stored_matrix body_vector(sketch *d, const char *name) {
     tensor_name whole;
     snprintf(whole.text, sizeof whole.text, "%s%s", d->body, name);
     return find_vector(d, &whole, d->design->width, 0);
 }
 
-static stored_matrix layer_vector(draft *d, const char *scope, const binding *w, shape size) {
+static stored_matrix layer_vector(sketch *d, const char *scope, const binding *w, shape size) {
     tensor_name whole = name_in_layer(d, scope, w->name);
     bool taps = w->role >= V_QUERY_TAPS && w->role <= V_VALUE_TAPS;
     bool padded = taps || w->role == V_DECAY_LOG_RATE || w->role == V_DECAY_BIAS;
@@ -152,7 +152,7 @@ static stored_matrix layer_vector(draft *d, const char *scope, const binding *w,
     return found;
 }
 
-void bind_weights(draft *d, const char *scope, const binding *weights) {
+void bind_weights(sketch *d, const char *scope, const binding *weights) {
     for (const binding *w = weights; w->name; w++) {
         shape size = shape_of(d, w);
         *place_of(d, w) = w->is_vector ? layer_vector(d, scope, w, size)
@@ -160,7 +160,7 @@ void bind_weights(draft *d, const char *scope, const binding *weights) {
     }
 }
 
-void bind_fused(draft *d, const char *scope, const char *name, const binding *parts) {
+void bind_fused(sketch *d, const char *scope, const char *name, const binding *parts) {
     int64_t rows = 0;
     for (const binding *w = parts; w->name; w++) rows += shape_of(d, w).rows;
     stored_matrix whole = layer_matrix(d, scope, name, rows, shape_of(d, parts).columns);
@@ -172,7 +172,7 @@ void bind_fused(draft *d, const char *scope, const char *name, const binding *pa
     }
 }
 
-stored_matrix split_rows(draft *d, const stored_matrix *whole, int first, int count) {
+stored_matrix split_rows(sketch *d, const stored_matrix *whole, int first, int count) {
     if (whole->layout.group_rows > 1 && first % whole->layout.group_rows)
         fields_fail(&d->config, WASTE_UNSUPPORTED,
                     "layer %d has FP8 blocks that span two matrices, which is not implemented",

@@ -1,7 +1,7 @@
 // DeepSeek-V3 and Kimi K2: rotary latent attention, and sigmoid routing over groups of experts.
 #include "model/families/family.h"
 
-void read_sigmoid_routing(draft *d) {
+void read_sigmoid_routing(sketch *d) {
     const fields *config = &d->config;
     routed_spec *routed = &d->design->routed;
     if (field_int(config, EXPERT_COUNT_KEYS, 0, 0, MAX_EXPERTS) == 0) return;
@@ -24,14 +24,14 @@ void read_sigmoid_routing(draft *d) {
                     "must leave enough to choose from");
 }
 
-static bool is_routed(draft *d) {
+static bool is_routed(sketch *d) {
     int first = field_int(&d->config, "first_k_dense_replace", 0, 0, MAX_LAYERS);
     int every = field_int(&d->config, "moe_layer_freq", 1, 1, MAX_LAYERS);
     return d->design->routed.experts > 0 && layer_type(d, "mlp_layer_types", "dense|sparse",
                                                        d->index >= first && d->index % every == 0);
 }
 
-const char *bind_sigmoid_routing(draft *d) {
+const char *bind_sigmoid_routing(sketch *d) {
     if (!is_routed(d)) {
         // Transformers saves even Kimi's dense layers under the routed ones' name.
         bool renamed = layer_has(d, "block_sparse_moe.", "gate_proj.weight");
@@ -55,13 +55,13 @@ const char *bind_sigmoid_routing(draft *d) {
     return scope;
 }
 
-static void describe(draft *d) {
+static void describe(sketch *d) {
     require_silu(d);
     read_latent(d, !field_flag(&d->config, "mla_use_nope", false));
     read_sigmoid_routing(d);
 }
 
-static void describe_layer(draft *d) {
+static void describe_layer(sketch *d) {
     bind_latent(d);
     bind_sigmoid_routing(d);
 }

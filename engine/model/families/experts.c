@@ -22,7 +22,7 @@ static const stacked_names stacks[] = {
     {"input_linear.weight", "output_linear.weight"},
 };
 
-void read_routed(draft *d, router_kind router, bool renormalize, const char *inner_width_key) {
+void read_routed(sketch *d, router_kind router, bool renormalize, const char *inner_width_key) {
     routed_spec *routed = &d->design->routed;
     routed->experts = field_int(&d->config, EXPERT_COUNT_KEYS, REQUIRED, 1, MAX_EXPERTS);
     routed->chosen = field_int(&d->config, "num_experts_per_tok|num_experts_per_token", REQUIRED, 1,
@@ -33,7 +33,7 @@ void read_routed(draft *d, router_kind router, bool renormalize, const char *inn
     routed->inner_width = read_width(d, inner_width_key);
 }
 
-static void bind_bank(draft *d) {
+static void bind_bank(sketch *d) {
     const routed_spec *routed = &d->design->routed;
     const waste_bank *bank = NULL;
     for (size_t i = 0; i < d->manifest->bank_count; i++)
@@ -51,7 +51,7 @@ static void bind_bank(draft *d) {
                      d->layer->experts, d->config.error);
 }
 
-static void bind_singles(draft *d, const char *scope) {
+static void bind_singles(sketch *d, const char *scope) {
     const int outer = d->design->routed.width, inner = d->design->routed.inner_width;
     const char *const *names = single_names[0];
     for (int e = 0; e < d->design->routed.experts && fields_ok(&d->config); e++) {
@@ -66,14 +66,14 @@ static void bind_singles(draft *d, const char *scope) {
     }
 }
 
-static stored_matrix alternate_rows(draft *d, const stored_matrix *whole, int first, int count) {
+static stored_matrix alternate_rows(sketch *d, const stored_matrix *whole, int first, int count) {
     stored_matrix part = split_rows(d, whole, first, count);
     part.layout.stride *= 2;
     part.layout.scale_stride *= 2;
     return part;
 }
 
-static void bind_stack(draft *d, const char *scope, const stacked_names *names) {
+static void bind_stack(sketch *d, const char *scope, const stacked_names *names) {
     const int outer = d->design->routed.width, inner = d->design->routed.inner_width;
     const int64_t count = d->design->routed.experts;
     stored_matrix gate_up = layer_matrix(d, scope, names->gate_up, count * 2 * inner, outer);
@@ -89,14 +89,14 @@ static void bind_stack(draft *d, const char *scope, const stacked_names *names) 
     }
 }
 
-static const stacked_names *find_stack(const draft *d, const char *scope) {
+static const stacked_names *find_stack(const sketch *d, const char *scope) {
     for (size_t i = 0; i < COUNT_OF(stacks); i++)
         if (layer_has(d, scope, stacks[i].gate_up)) return &stacks[i];
     return NULL;
 }
 
 // The cache has one size of slot. Shapes are equal already, so only the encodings can differ.
-static void check_uniform(draft *d) {
+static void check_uniform(sketch *d) {
     if (!d->first_expert) d->first_expert = d->layer->experts;
     for (int e = 0; e < d->design->routed.experts; e++) {
         const stored_expert *expert = &d->layer->experts[e];
@@ -113,7 +113,7 @@ static void check_uniform(draft *d) {
     }
 }
 
-void bind_experts(draft *d, const char *scope) {
+void bind_experts(sketch *d, const char *scope) {
     if (!fields_ok(&d->config)) return;
     d->layer->experts = calloc((size_t)d->design->routed.experts, sizeof *d->layer->experts);
     if (!d->layer->experts) {

@@ -28,7 +28,7 @@ typedef struct {
     bool gate_up_alternate;     // stacked experts have gate and up rows in turn, not in halves
     const stored_expert *first_expert;
     size_t banks_used;
-} draft;
+} sketch;
 
 struct family {
     const char *name;
@@ -37,9 +37,9 @@ struct family {
     double norm_epsilon, rope_theta;
     int context;
     // The sizes common to all families have been read, and scales are 1, before this is called.
-    void (*describe)(draft *d);
+    void (*describe)(sketch *d);
     // Called for each layer in turn. The two norms that every layer has are bound already.
-    void (*describe_layer)(draft *d);
+    void (*describe_layer)(sketch *d);
 };
 
 extern const family kimi_linear_family, kimi_k3_family, deepseek_v3_family, llama_family,
@@ -62,55 +62,55 @@ typedef struct {
 // clang-format on
 
 // Each name comes after `scope`, which comes after "model.layers.<n>.".
-void bind_weights(draft *d, const char *scope, const binding *weights);
+void bind_weights(sketch *d, const char *scope, const binding *weights);
 // One tensor whose rows are those of several roles in turn. The roles' own names are ignored.
-void bind_fused(draft *d, const char *scope, const char *name, const binding *parts);
-bool layer_has(const draft *d, const char *scope, const char *name);
+void bind_fused(sketch *d, const char *scope, const char *name, const binding *parts);
+bool layer_has(const sketch *d, const char *scope, const char *name);
 // These give an absent matrix after an error.
-stored_matrix layer_matrix(draft *d, const char *scope, const char *name, int64_t rows,
+stored_matrix layer_matrix(sketch *d, const char *scope, const char *name, int64_t rows,
                            int64_t columns);
-stored_matrix split_rows(draft *d, const stored_matrix *whole, int first, int count);
+stored_matrix split_rows(sketch *d, const stored_matrix *whole, int first, int count);
 // A vector as wide as the model, outside any layer.
-stored_matrix body_vector(draft *d, const char *name);
+stored_matrix body_vector(sketch *d, const char *name);
 
 // ---- Shared parts (parts.c): read_* for the config, and bind_* for a layer. ----
 
-int read_width(draft *d, const char *key);
+int read_width(sketch *d, const char *key);
 // Whether the config's list under `key` has this number.
 bool config_lists(const fields *config, const char *key, int number);
 // Which of `choices` the list under `key` gives for this layer, or `fallback` without a list.
-int layer_type(draft *d, const char *key, const char *choices, int fallback);
-void require_silu(draft *d);
+int layer_type(sketch *d, const char *key, const char *choices, int fallback);
+void require_silu(sketch *d);
 // Refuses a flag that is set to anything but `value`.
-void require_flag(draft *d, const char *key, bool value);
+void require_flag(sketch *d, const char *key, bool value);
 
 // With a `head_width` of 0, heads divide the model's width unless the config says otherwise.
-void read_grouped(draft *d, int head_width, double rotary_share);
+void read_grouped(sketch *d, int head_width, double rotary_share);
 // Query, key, value and output, and with `bias` the biases of all four.
-void bind_grouped(draft *d, bool bias);
-void bind_input_biases(draft *d);
-void bind_query_key_norms(draft *d);
-void read_latent(draft *d, bool rotates);
-void bind_latent(draft *d);
+void bind_grouped(sketch *d, bool bias);
+void bind_input_biases(sketch *d);
+void bind_query_key_norms(sketch *d);
+void read_latent(sketch *d, bool rotates);
+void bind_latent(sketch *d);
 // A dense feed-forward, or a routed layer's shared experts.
-void bind_feed_forward(draft *d, const char *scope, int width);
-void bind_dense(draft *d);
+void bind_feed_forward(sketch *d, const char *scope, int width);
+void bind_dense(sketch *d);
 
 // ---- Rotary positions (rotary.c) ----
 
 // Turns `share` of a head, by default. Returns the factor that YaRN puts on latent attention.
-double read_rotary(draft *d, int head_width, double share);
+double read_rotary(sketch *d, int head_width, double share);
 
 // ---- Routed experts (experts.c) ----
 
 #define EXPERT_COUNT_KEYS "num_experts|n_routed_experts|num_local_experts"
 
-void read_routed(draft *d, router_kind router, bool renormalize, const char *inner_width_key);
+void read_routed(sketch *d, router_kind router, bool renormalize, const char *inner_width_key);
 // Finds the layer's experts in its bank, or under `scope` one by one or stacked.
-void bind_experts(draft *d, const char *scope);
+void bind_experts(sketch *d, const char *scope);
 
 // ---- DeepSeek's routed layers, which Kimi's models share (deepseek.c) ----
 
-void read_sigmoid_routing(draft *d);
+void read_sigmoid_routing(sketch *d);
 // Returns the scope of the layer's routed tensors, or NULL if it is a dense layer.
-const char *bind_sigmoid_routing(draft *d);
+const char *bind_sigmoid_routing(sketch *d);

@@ -1,7 +1,7 @@
 // gpt-oss: windowed and full attention in turn, with sinks; biases throughout; MXFP4 experts.
 #include "model/families/family.h"
 
-static void describe(draft *d) {
+static void describe(sketch *d) {
     const fields *config = &d->config;
     // The default is a particular YaRN, which every release spells out.
     if (!field(config, "rope_scaling|rope_parameters")) field_refuse(config, "rope_scaling");
@@ -15,7 +15,7 @@ static void describe(draft *d) {
     clamped->b = (float)field_number(config, "swiglu_limit", 7, 1e-6, 1e9);
 }
 
-static void describe_layer(draft *d) {
+static void describe_layer(sketch *d) {
     d->layer->windowed =
         layer_type(d, "layer_types", "full_attention|sliding_attention", d->index % 2 == 0);
     bind_grouped(d, field_flag(&d->config, "attention_bias", true));

@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 #include "model/families/family.h"
 
-static void read_activation(draft *d) {
+static void read_activation(sketch *d) {
     if (field_choice(&d->config, "hidden_act", "silu|situ") == 0) return;
     activation *situ = &d->design->activation;
     situ->kind = ACTIVATION_SITU;
@@ -12,12 +12,12 @@ static void read_activation(draft *d) {
 }
 
 // Moonshot nests these keys, and transformers writes them at the top under other names.
-static fields delta_section(const draft *d) {
+static fields delta_section(const sketch *d) {
     fields nested = field_object(&d->config, "linear_attn_config");
     return nested.object ? nested : d->config;
 }
 
-static void read_delta(draft *d) {
+static void read_delta(sketch *d) {
     const fields config = delta_section(d);
     delta_spec *delta = &d->design->delta;
     delta->key_heads = delta->value_heads =
@@ -29,7 +29,7 @@ static void read_delta(draft *d) {
     delta->decay_floor = (float)field_number(&config, "gate_lower_bound", 0, -1e6, 0);
 }
 
-static void read_attention_residuals(draft *d) {
+static void read_attention_residuals(sketch *d) {
     blueprint *design = d->design;
     design->residual_block = field_int(&d->config, "attn_res_block_size", 0, 0, MAX_LAYERS);
     if (!design->residual_block) return;
@@ -39,11 +39,11 @@ static void read_attention_residuals(draft *d) {
     design->final_blend_norm = body_vector(d, "output_attn_res_norm.weight");
 }
 
-static int expert_space(const draft *d) {
+static int expert_space(const sketch *d) {
     return field_int(&d->config, "routed_expert_hidden_size", 0, 0, MAX_WIDTH);
 }
 
-static void describe(draft *d) {
+static void describe(sketch *d) {
     read_activation(d);
     read_latent(d, !field_flag(&d->config, "mla_use_nope", true));
     read_sigmoid_routing(d);
@@ -51,7 +51,7 @@ static void describe(draft *d) {
     read_attention_residuals(d);
 }
 
-static void bind_delta(draft *d) {
+static void bind_delta(sketch *d) {
     const fields config = delta_section(d);
     read_delta(d);
     d->layer->mixer = MIXER_DELTA;
@@ -72,7 +72,7 @@ static void bind_delta(draft *d) {
             WEIGHTS(MATRIX(M_GATE_DOWN, "g_a_proj.weight"), MATRIX(M_GATE_UP, "g_b_proj.weight")));
 }
 
-static void bind_mixer(draft *d) {
+static void bind_mixer(sketch *d) {
     const fields config = delta_section(d);
     bool listed = config_lists(&config, "kda_layers", d->index + 1);
     if (layer_type(d, "layer_types", "full_attention|linear_attention", listed)) {
@@ -84,7 +84,7 @@ static void bind_mixer(draft *d) {
         bind_weights(d, "self_attn.", WEIGHTS(MATRIX(M_GATE, "g_proj.weight")));
 }
 
-static void describe_layer(draft *d) {
+static void describe_layer(sketch *d) {
     bind_mixer(d);
     const char *routed = bind_sigmoid_routing(d);
     if (routed && expert_space(d)) {

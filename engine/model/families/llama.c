@@ -1,13 +1,13 @@
 // Llama and its likes, such as SmolLM2: grouped-query attention and a dense feed-forward.
 #include "model/families/family.h"
 
-static void describe(draft *d) {
+static void describe(sketch *d) {
     require_silu(d);
     require_flag(d, "mlp_bias", false);
     read_grouped(d, 0, 1);
 }
 
-static void describe_layer(draft *d) {
+static void describe_layer(sketch *d) {
     bind_grouped(d, field_flag(&d->config, "attention_bias", false));
     bind_dense(d);
 }

@@ -1,7 +1,7 @@
 // OLMoE: queries and keys normalized across all heads, and softmax routing.
 #include "model/families/family.h"
 
-static void describe(draft *d) {
+static void describe(sketch *d) {
     require_silu(d);
     if (field(&d->config, "clip_qkv")) field_refuse(&d->config, "clip_qkv");
     read_grouped(d, 0, 1);
@@ -10,7 +10,7 @@ static void describe(draft *d) {
                 "intermediate_size");
 }
 
-static void describe_layer(draft *d) {
+static void describe_layer(sketch *d) {
     bind_grouped(d, field_flag(&d->config, "attention_bias", false));
     bind_query_key_norms(d);
     bind_weights(d, "mlp.", WEIGHTS(MATRIX(M_ROUTER, "gate.weight")));

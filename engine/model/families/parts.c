@@ -3,7 +3,7 @@
 
 #include "model/families/family.h"
 
-int read_width(draft *d, const char *key) {
+int read_width(sketch *d, const char *key) {
     return field_int(&d->config, key, REQUIRED, 1, MAX_WIDTH);
 }
 
@@ -17,7 +17,7 @@ bool config_lists(const fields *config, const char *key, int number) {
     return false;
 }
 
-int layer_type(draft *d, const char *key, const char *choices, int fallback) {
+int layer_type(sketch *d, const char *key, const char *choices, int fallback) {
     const json_t *list = field_array(&d->config, key);
     if (!list) return fallback;
     const char *type = json_string_value(json_array_get(list, (size_t)d->index));
@@ -30,15 +30,15 @@ int layer_type(draft *d, const char *key, const char *choices, int fallback) {
     return fallback;
 }
 
-void require_silu(draft *d) {
+void require_silu(sketch *d) {
     field_choice(&d->config, "hidden_act", "silu|swish");
 }
 
-void require_flag(draft *d, const char *key, bool value) {
+void require_flag(sketch *d, const char *key, bool value) {
     if (field_flag(&d->config, key, value) != value) field_refuse(&d->config, key);
 }
 
-void read_grouped(draft *d, int head_width, double rotary_share) {
+void read_grouped(sketch *d, int head_width, double rotary_share) {
     const fields *config = &d->config;
     grouped_spec *g = &d->design->grouped;
     g->heads = field_int(config, "num_attention_heads", REQUIRED, 1, MAX_HEADS);
@@ -54,7 +54,7 @@ void read_grouped(draft *d, int head_width, double rotary_share) {
     read_rotary(d, g->head_width, rotary_share);
 }
 
-void bind_grouped(draft *d, bool bias) {
+void bind_grouped(sketch *d, bool bias) {
     d->layer->mixer = MIXER_GROUPED;
     bind_weights(d, "self_attn.",
                  WEIGHTS(MATRIX(M_QUERY, "q_proj.weight"), MATRIX(M_KEY, "k_proj.weight"),
@@ -64,19 +64,19 @@ void bind_grouped(draft *d, bool bias) {
     bind_weights(d, "self_attn.", WEIGHTS(VECTOR(V_OUTPUT_BIAS, "o_proj.bias")));
 }
 
-void bind_input_biases(draft *d) {
+void bind_input_biases(sketch *d) {
     bind_weights(d, "self_attn.",
                  WEIGHTS(VECTOR(V_QUERY_BIAS, "q_proj.bias"), VECTOR(V_KEY_BIAS, "k_proj.bias"),
                          VECTOR(V_VALUE_BIAS, "v_proj.bias")));
 }
 
-void bind_query_key_norms(draft *d) {
+void bind_query_key_norms(sketch *d) {
     bind_weights(
         d, "self_attn.",
         WEIGHTS(VECTOR(V_QUERY_NORM, "q_norm.weight"), VECTOR(V_KEY_NORM, "k_norm.weight")));
 }
 
-void read_latent(draft *d, bool rotates) {
+void read_latent(sketch *d, bool rotates) {
     const fields *config = &d->config;
     latent_spec *l = &d->design->latent;
     require_flag(d, "attention_bias", false);
@@ -93,7 +93,7 @@ void read_latent(draft *d, bool rotates) {
     l->scale = (float)(boost / sqrt(l->plain_width + l->rotary_width));
 }
 
-void bind_latent(draft *d) {
+void bind_latent(sketch *d) {
     d->layer->mixer = MIXER_LATENT;
     if (d->query_rank)
         bind_weights(d, "self_attn.",
@@ -109,13 +109,13 @@ void bind_latent(draft *d) {
                          MATRIX(M_OUTPUT, "o_proj.weight")));
 }
 
-void bind_feed_forward(draft *d, const char *scope, int width) {
+void bind_feed_forward(sketch *d, const char *scope, int width) {
     d->ffn_width = width;
     bind_weights(d, scope,
                  WEIGHTS(MATRIX(M_FFN_GATE, "gate_proj.weight"), MATRIX(M_FFN_UP, "up_proj.weight"),
                          MATRIX(M_FFN_DOWN, "down_proj.weight")));
 }
 
-void bind_dense(draft *d) {
+void bind_dense(sketch *d) {
     bind_feed_forward(d, "mlp.", read_width(d, "intermediate_size"));
 }

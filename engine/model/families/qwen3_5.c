@@ -2,7 +2,7 @@
 // gated shared expert. Without images, its three rotary axes hold one position and act as one.
 #include "model/families/family.h"
 
-static void read_delta(draft *d) {
+static void read_delta(sketch *d) {
     const fields *config = &d->config;
     delta_spec *delta = &d->design->delta;
     delta->key_heads = field_int(config, "linear_num_key_heads", 16, 1, MAX_HEADS);
@@ -17,7 +17,7 @@ static void read_delta(draft *d) {
     field_choice(config, "output_gate_type", "silu|swish");
 }
 
-static void describe(draft *d) {
+static void describe(sketch *d) {
     require_silu(d);
     require_flag(d, "attn_output_gate", true);
     d->design->norm_adds_one = true;
@@ -27,7 +27,7 @@ static void describe(draft *d) {
     read_routed(d, ROUTER_SOFTMAX, true, "moe_intermediate_size");
 }
 
-static void bind_delta(draft *d) {
+static void bind_delta(sketch *d) {
     const char *scope = "linear_attn.";
     d->layer->mixer = MIXER_DELTA;
     bind_fused(d, scope, "in_proj_qkv.weight",
@@ -41,7 +41,7 @@ static void bind_delta(draft *d) {
                          MATRIX(M_OUTPUT, "out_proj.weight")));
 }
 
-static void describe_layer(draft *d) {
+static void describe_layer(sketch *d) {
     int every = field_int(&d->config, "full_attention_interval", 4, 1, MAX_LAYERS);
     if (layer_type(d, "layer_types", "full_attention|linear_attention", (d->index + 1) % every)) {
         bind_delta(d);

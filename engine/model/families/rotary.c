@@ -67,12 +67,12 @@ static fields rope_section(const fields *config) {
     return json_object_size(scaling.object) ? scaling : field_object(config, "rope_parameters");
 }
 
-static double rope_number(const draft *d, const fields *rope, const char *key, double fallback,
+static double rope_number(const sketch *d, const fields *rope, const char *key, double fallback,
                           double low, double high) {
     return field_number(field(rope, key) ? rope : &d->config, key, fallback, low, high);
 }
 
-double read_rotary(draft *d, int head_width, double share) {
+double read_rotary(sketch *d, int head_width, double share) {
     const fields rope = rope_section(&d->config);
     rotary_spec *rotary = &d->design->rotary;
     // Families that turn the whole head ignore the key in some cases and break in others.

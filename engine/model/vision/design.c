@@ -7,8 +7,8 @@
 
 #include "base/numbers.h"
 #include "store/manifest.h"
+#include "store/side_file.h"
 #include "store/tensors.h"
-#include "text/side_file.h"
 
 enum { MAX_WIDTH = 1 << 15 };
 

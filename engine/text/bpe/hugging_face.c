@@ -1,8 +1,8 @@
 // The tokenizer.json of Hugging Face's `tokenizers`, as far as byte-level BPE goes.
 #include "base/numbers.h"
+#include "store/side_file.h"
 #include "text/bpe/bpe.h"
 #include "text/bpe/tables.h"
-#include "text/side_file.h"
 
 static const char gpt2_pattern[] =
     "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+";

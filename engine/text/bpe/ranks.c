@@ -1,8 +1,8 @@
 // Kimi's tokenizer: a tiktoken rank file, with the control tokens in a file beside it.
 #include <stdlib.h>
 
+#include "store/side_file.h"
 #include "text/bpe/bpe.h"
-#include "text/side_file.h"
 
 // A rank file does not hold its pattern. Moonshot's intersects classes, which PCRE2 cannot, so the
 // letters here are "anything but Han and the other categories".

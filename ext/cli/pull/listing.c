@@ -3,21 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/numbers.h"
+#include "store/side_file.h"
 
 enum { MOST_PAGES = 100, LONGEST_NAME = 200 };
 
-// What the engine reads besides weights.
-static const char *const SIDE_FILES[] = {
-    "config.json",         "generation_config.json",
-    "tokenizer.json",      "tokenizer_config.json",
-    "tokenizer.model",     "tiktoken.model",
-    "specials.json",       "special_tokens_map.json",
-    "added_tokens.json",   "chat.json",
-    "chat_template.jinja", "chat_template.json",
-    "vision.json",         "preprocessor_config.json",
-    "usage.waste",
-};
 static const char SINGLE[] = "model.safetensors", INDEX[] = "model.safetensors.index.json";
 
 static const char *text_of(const json_t *value) {
@@ -112,6 +101,17 @@ static bool choose(listing *l, const char *name, waste_error *error) {
     return json_object_set(entry, "chosen", json_true()) == 0 || fail_memory(error);
 }
 
+static bool choose_if_there(listing *l, const char *name, waste_error *error) {
+    return !has(l, name) || choose(l, name, error);
+}
+
+static bool choose_side_files(listing *l, waste_error *error) {
+    bool ok = choose_if_there(l, "config.json", error);
+    for (const char *const *name = SIDE_FILES; ok && *name; name++)
+        ok = choose_if_there(l, *name, error);
+    return ok && choose_if_there(l, "usage.waste", error);
+}
+
 static bool choose_by_ending(listing *l, const char *ending, waste_error *error) {
     size_t before = l->count;
     for (void *at = json_object_iter(l->entries); at; at = json_object_iter_next(l->entries, at)) {
@@ -147,9 +147,8 @@ static bool choose_weights(hub *h, listing *l, waste_error *error) {
 
 bool listing_read(hub *h, const char *revision, listing *l, waste_error *error) {
     bool ok = find_commit(h, revision, l, error) && list_entries(h, l, error);
-    for (size_t i = 0; ok && i < COUNT_OF(SIDE_FILES); i++)
-        ok = !has(l, SIDE_FILES[i]) || choose(l, SIDE_FILES[i], error);
-    return (ok && choose_weights(h, l, error)) || fail_within(error, "%s", l->repository);
+    return (ok && choose_side_files(l, error) && choose_weights(h, l, error)) ||
+           fail_within(error, "%s", l->repository);
 }
 
 void listing_free(listing *l) {

@@ -61,8 +61,7 @@ def enrich(
     options = dict(options or {})
     model = Model.find(connection, options.get("model"))
     assignment = Assignment(
-        # Only one copy of SQLite in a process can use the extension, and workers may be threads.
-        connect=type(connection).__mro__[-2],
+        connect=_driver_of(connection),
         path=os.fspath(model_path or model.path),
         identity=model.identity,
         attach_options=model.options | dict(worker_config or {}),
@@ -75,9 +74,8 @@ def enrich(
     gc.collect()
     try:
         arguments = [job, query, json.dumps(options) if options else None]
-        summary = select(connection, "SELECT waste_enrich(?, ?, ?, 'dask_delegate')", *arguments)[
-            0
-        ][0]
+        sql = "SELECT waste_enrich(?, ?, ?, 'dask_delegate')"
+        [(summary,)] = select(connection, sql, *arguments)
     except Exception:
         if delegate.fault:
             raise delegate.fault from None
@@ -85,6 +83,12 @@ def enrich(
     finally:
         delegate.abandon()
     return json.loads(summary)
+
+
+def _driver_of(connection: Connection) -> type[Any]:
+    """Its class in sqlite3 or APSW, beneath any subclass. Workers must use the same one: they may
+    be threads, and only one copy of SQLite in a process can use the extension."""
+    return type(connection).__mro__[-2]
 
 
 class _Delegate:

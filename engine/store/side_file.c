@@ -1,9 +1,26 @@
-#include "text/side_file.h"
+#include "store/side_file.h"
 
 #include <stdlib.h>
 
 #include "base/numbers.h"
 #include "os/file.h"
+
+const char *const SIDE_FILES[] = {
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "tokenizer.model",
+    "tiktoken.model",
+    "specials.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "chat.json",
+    "chat_template.jinja",
+    "chat_template.json",
+    "vision.json",
+    "preprocessor_config.json",
+    NULL,
+};
 
 bool side_file_read(const char *folder, const char *name, buffer *contents, waste_error *error) {
     char *path = path_join(folder, name);
@@ -17,10 +34,9 @@ bool side_file_read(const char *folder, const char *name, buffer *contents, wast
     return ok;
 }
 
-span side_file_text(const buffer *contents) {
-    span text = span_of_buffer(contents);
-    span_skip(&text, "\xEF\xBB\xBF");
-    return text;
+waste_bytes side_file_text(const buffer *contents) {
+    size_t mark = byte_order_mark_size(contents->data, contents->size);
+    return (waste_bytes){contents->data + mark, contents->size - mark};
 }
 
 bool side_file_json(const char *folder, const char *name, json_t **value, waste_error *error) {
