@@ -66,7 +66,7 @@ EXCESSES = {
     "prompt bytes": ("waste_generate(zeroblob(100000000))", "too long: 100000000 bytes"),
     "prompt tokens": (f"waste_generate({repeated('z', 40000)})", "for a context of 32768"),
     "prompt ids": (f"waste_logits({listed('1', 40000)})", "for a context of 32768"),
-    "system prompt": (option("system", quoted("z ", 24 * MIB)), r"too long: \d+ bytes"),
+    "system prompt": (option("system", quoted("z ", 4 * MIB)), r"too long: \d+ bytes"),
     "option bytes": ("waste_generate('a', zeroblob(65 << 20))", "may have 64 MiB"),
     "option values": (option("messages", listed("{}", 4000000)), "and 2000000 values"),
     "option depth": (option("schema", repeated("[", 100000)), "nested more than 256 deep"),

@@ -50,7 +50,7 @@ static conversation conversation_of(const json_t *request) {
                           json_string_value(thinking),
                           images,
                           json_array_size(list),
-                          0};
+                          .context = INT32_MAX};
 }
 
 static json_t *encode(const json_t *request) {
