@@ -44,6 +44,17 @@ def test_threads_chunks_and_reading(answer):
         assert answer(**settings) == expected, settings
 
 
+@pytest.mark.parametrize("folder", ["k3", "deepseek-v3", "llama", "gpt-oss"], indirect=True)
+def test_threads_that_share_a_long_context(db, folder):
+    """A step of few tokens has its positions shared out, and one of many has its queries."""
+    ids, answers = np.resize(PROMPT, 1100), set()
+    for threads, step_tokens in [(1, 1100), (3, 1099), (2, 3)]:
+        name = db.attach(folder, context=2048, threads=threads, step_tokens=step_tokens)
+        answers.add(db.logits(ids).tobytes())
+        db.one("SELECT waste_detach(?)", name)
+    assert len(answers) == 1
+
+
 def budgets(db, folder):
     """From the floor to where every weight is resident, closest together at the floor."""
 

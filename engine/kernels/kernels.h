@@ -2,6 +2,7 @@
 // threads. What one computes for a token never depends on which other tokens it is given.
 #pragma once
 
+#include "base/numbers.h"
 #include "kernels/activation.h"
 #include "kernels/encoders.h"
 #include "kernels/tile.h"
@@ -41,10 +42,25 @@ typedef struct {
 
 typedef struct {
     const float *query;
-    float *output;   // may be the query
     int first, end;  // the positions that it sees
-    float sink;      // one more score, with no value; −∞ for none
 } attention_query;
+
+// What a query makes of some positions. Divided by the total, the blend is their softmax attention.
+typedef struct {
+    float peak;                  // the highest score, or very low if it sees none of them
+    float total;                 // Σ exp(score − peak)
+    _Alignas(64) float blend[];  // Σ exp(score − peak) · value
+} attention_sum;
+
+// An odd number of cache lines keeps sums from all landing in the same cache sets.
+static inline size_t attention_sum_bytes(const attention_memory *memory) {
+    return sizeof(attention_sum) + ROUND_UP((size_t)memory->value_width, TILE_ROWS) * sizeof(float);
+}
+
+static inline attention_sum *attention_sum_at(const attention_memory *memory, void *sums,
+                                              int index) {
+    return (attention_sum *)((uint8_t *)sums + index * attention_sum_bytes(memory));
+}
 
 // Gumbel-max sampling: the winner has the largest logit / temperature + noise(seed, id), and the
 // lowest id among equals.
@@ -88,8 +104,10 @@ typedef struct {
     // out = exp(floor · σ(rate · z)), or exp(−rate · softplus(z)) at floor 0, for z = x + bias
     void (*decay)(const float *x, const float *bias, float rate, float floor, int count,
                   float *out);
-    // Softmax attention for at most ATTENTION_QUERIES queries.
-    void (*attend)(const attention_memory *memory, const attention_query *queries, int count);
+    // Writes a sum for each of at most ATTENTION_QUERIES queries, over what it sees of positions
+    // first … end − 1. Both are multiples of ATTENTION_BLOCK.
+    void (*attend)(const attention_memory *memory, const attention_query *queries, int count,
+                   int first, int end, void *sums);
 
     // In these, `out` may be an input.
     float (*dot)(const float *a, const float *b, int count);
@@ -98,6 +116,8 @@ typedef struct {
     void (*scale)(const float *x, const float *gain, float factor, int count, float *out);
     // out += factor · x
     void (*add_scaled)(const float *x, float factor, int count, float *out);
+    // Turns each pair (x[i], y[i]) through the angle with that cosine and sine, in place.
+    void (*turn_pairs)(const float *cosines, const float *sines, int count, float *x, float *y);
     // out = σ(gate) ⊙ x; `x` may be NULL, for ones
     void (*sigmoid_gate)(const float *gate, const float *x, int count, float *out);
     void (*activate)(const activation *act, const float *gate, const float *up, int count,

@@ -1,13 +1,14 @@
 // Softmax attention for a ragged batch, on every thread.
 #pragma once
 
-#include "model/workspace.h"
+#include "model/step.h"
 
 // Consecutive tokens of one sequence, whose keys and values are already in its blocks.
 typedef struct {
     float *const *blocks;
-    int token, position, count;  // of the first, in the batch and in the sequence, and how many
-    int first_task;              // filled in by attend_spans()
+    int token, position, count;    // of the first, in the batch and in the sequence, and how many
+    int first_wanted;              // tokens at earlier positions get no output
+    int first_group, first_query;  // filled in by attend_spans()
 } attention_span;
 
 typedef struct {
@@ -21,4 +22,6 @@ typedef struct {
     const float *sinks;                // per head, or NULL
 } attention_plan;
 
+// All of an item's tokens. Of the last layer, only those that need a hidden state want an output.
+attention_span span_of_item(const step *s, const layer *l, int index);
 void attend_spans(workspace *ws, const attention_plan *plan, attention_span *spans, int count);

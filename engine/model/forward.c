@@ -31,9 +31,12 @@ static void run_mixer(step *s, layer *l, residual *stream) {
     enter_phase(s->ws, PHASE_MIXER);
     activations heads = mixers[l->design->mixer].mix(s, l, x);
     enter_phase(s->ws, PHASE_TRUNK);
+    // After the last mixer, nothing more depends on the tokens that need no output.
+    if (l->index == s->design->layer_count - 1)
+        keep_outputs(s, stream, heads, l->matrices[M_OUTPUT].stored.layout.columns);
     projection output = {&l->matrices[M_OUTPUT], &stream->update,
                          .bias = l->vectors[V_OUTPUT_BIAS]};
-    project_all(s->ws, heads, s->tokens, &output, 1);
+    if (s->tokens) project_all(s->ws, heads, s->tokens, &output, 1);
     s->ws->used = mark;
 }
 
@@ -59,19 +62,19 @@ static void place_tokens(step *s) {
     }
 }
 
-// Guessing needs the router at hand, and pays only if the layer will have something to read.
+// Guessing needs the router at hand, and pays only if the layer is likely to have something to
+// read.
 static layer *layer_to_guess(network *net, int index) {
     if (!net->settings.lookahead || index >= net->design->layer_count) return NULL;
     layer *l = &net->layers[index];
-    return l->matrices[M_ROUTER].resident.values && !cache_has_layer(net->cache, index) ? l : NULL;
+    return l->matrices[M_ROUTER].resident.values && cache_missed_lately(net->cache, index) ? l
+                                                                                           : NULL;
 }
 
 static void run_layers(network *net, step *s, residual *stream) {
     int last = s->design->layer_count - 1;
     for (int index = 0; index <= last && !s->ws->failed; index++) {
         run_mixer(s, &net->layers[index], stream);
-        // After the last mixer, nothing more depends on the tokens that need no output.
-        if (index == last) keep_outputs(s, stream);
         if (s->tokens)
             run_feed_forward(s, &net->layers[index], layer_to_guess(net, index + 1), stream);
         workspace_poll(s->ws, s->settings);

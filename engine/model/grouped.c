@@ -47,7 +47,7 @@ static void place_heads(const grouped_job *job, float *x, int heads, size_t pitc
     if (gain && together) rms_norm(k, x, gain, heads * width, design->norm_epsilon, x);
     for (int head = 0; head < heads; head++, x += pitch) {
         if (gain && !together) rms_norm(k, x, gain, width, design->norm_epsilon, x);
-        rotate(&design->rotary, turn, x);
+        rotate(k, &design->rotary, turn, x);
     }
 }
 
@@ -90,7 +90,8 @@ static void start_item(void *context, int index) {
     const grouped_job *job = context;
     const step_item *item = &job->s->items[index];
     attention_span *span = &job->spans[index];
-    *span = (attention_span){item->pages, job->s->first_token[index], .position = item->position};
+    *span = span_of_item(job->s, job->l, index);
+    span->count = 0;
     if (!job->ring) return;
     float *ring = item->fixed_out + job->l->fixed_offset;
     size_t bytes = grouped_state(job->s->design, job->l->design).fixed_floats * sizeof *ring;

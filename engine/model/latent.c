@@ -37,6 +37,7 @@ mixer_state latent_state(const blueprint *design, const layer_blueprint *l) {
 static void store_token(void *context, int token) {
     const latent_job *job = context;
     const latent_spec *spec = job->spec;
+    const kernel_set *k = job->s->ws->kernels;
     const rotary_spec *rotary = &job->s->design->rotary;
     token_place place = job->s->places[token];
     size_t rotary_bytes = spec->rotary_width * sizeof(float);
@@ -46,14 +47,13 @@ static void store_token(void *context, int token) {
     const float *latent = row_of(job->latents, token);
     float *row = place.item->pages[place.position / PAGE_POSITIONS] + job->l->page_offset +
                  place.position % PAGE_POSITIONS * row_width(spec);
-    rms_norm(job->s->ws->kernels, latent, job->l->vectors[V_LATENT_NORM], spec->rank,
-             spec->norm_epsilon, row);
-    rotate(rotary, &turn, memcpy(row + spec->rank, latent + spec->rank, rotary_bytes));
+    rms_norm(k, latent, job->l->vectors[V_LATENT_NORM], spec->rank, spec->norm_epsilon, row);
+    rotate(k, rotary, &turn, memcpy(row + spec->rank, latent + spec->rank, rotary_bytes));
 
     const float *query = row_of(job->queries, token) + spec->plain_width;
     float *absorbed = row_of(job->absorbed, token) + spec->rank;
     for (int head = 0; head < spec->heads; head++)
-        rotate(rotary, &turn,
+        rotate(k, rotary, &turn,
                memcpy(absorbed + head * row_width(spec),
                       query + head * (spec->plain_width + spec->rotary_width), rotary_bytes));
 }
@@ -125,9 +125,7 @@ static void attend_through(void *context, const matrix *up, int first_row) {
         .query_pitch = width,
         .output_pitch = width,
     };
-    for (int i = 0; i < s->item_count; i++)
-        job->spans[i] = (attention_span){s->items[i].pages, s->first_token[i], s->items[i].position,
-                                         .count = s->items[i].count};
+    for (int i = 0; i < s->item_count; i++) job->spans[i] = span_of_item(s, job->l, i);
     job->up = up;
     int tasks = spec->heads * DIVIDE_UP(s->tokens, TASK_TOKENS);
     run_tasks(s->ws, tasks, absorb_queries, job);

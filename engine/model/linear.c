@@ -2,8 +2,7 @@
 
 #include "base/numbers.h"
 
-// As many as the kernels multiply by one decoded tile.
-enum { TASK_TOKENS = 258 };
+enum { MOST_TASK_TOKENS = 258, LEAST_TASK_TOKENS = 24, TASKS_PER_THREAD = 4 };
 
 int operand_span(const workspace *ws, const matrix *m) {
     return ws->exact ? 0 : tile_span(m);
@@ -119,17 +118,27 @@ static int span_of(const workspace *ws, const projection *p) {
     return !p->in_floats && operand_span(ws, &described) == TILE_COLUMNS ? TILE_COLUMNS : 0;
 }
 
+// As many as share a decoded tile, or fewer if a short matrix would leave threads idle.
+static int tokens_per_task(const workspace *ws, int tokens, int rows) {
+    if (ws->failed || !rows) return tokens;
+    int wanted =
+        DIVIDE_UP(TASKS_PER_THREAD * pool_threads(ws->workers), DIVIDE_UP(rows, TILE_ROWS));
+    int parts = MAX(DIVIDE_UP(tokens, MOST_TASK_TOKENS), MIN(wanted, tokens / LEAST_TASK_TOKENS));
+    return DIVIDE_UP(tokens, parts);
+}
+
 void project_all(workspace *ws, activations x, int tokens, const projection *projections,
                  int count) {
-    product_queue queue = {.ws = ws, .token_parts = DIVIDE_UP(tokens, TASK_TOKENS)};
-    queue.task_tokens = DIVIDE_UP(tokens, queue.token_parts);
-    int width = 0;
+    product_queue queue = {.ws = ws};
+    int width = 0, rows = 0;
     for (const projection *p = projections; p < projections + count; p++) {
         if (!stored_exists(&p->w->stored)) continue;
-        width = p->w->stored.layout.columns;
+        width = p->w->stored.layout.columns, rows += p->w->stored.layout.rows;
         queue.span = MAX(queue.span, span_of(ws, p));
         if (!p->out->data) *p->out = take_activations(ws, tokens, p->w->stored.layout.rows);
     }
+    queue.task_tokens = tokens_per_task(ws, tokens, rows);
+    queue.token_parts = DIVIDE_UP(tokens, queue.task_tokens);
     size_t mark = ws->used;
     phase outer = enter_phase(ws, PHASE_TRUNK);
     queue.x = take_operand(ws, x, tokens, width);

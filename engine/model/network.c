@@ -63,7 +63,7 @@ network_needs network_needs_of(const blueprint *design) {
     }
     trunk_needs_add(&dense, &(weight){.stored = design->head});
     size_t own = sizeof(network) + design->layer_count * sizeof(layer) +
-                 vector_floats(design) * sizeof(float);
+                 vector_floats(design) * sizeof(float) + ATTENTION_SUMS_BYTES;
     // The scratch is in huge pages, so it is touched in steps of one.
     return (network_needs){.base = (int64_t)own + dense.loading + experts.bookkeeping + HUGE_PAGE,
                            .trunk = dense.resident + screen_bytes(&design->head.layout),
@@ -191,8 +191,10 @@ network *network_open(const blueprint *design, const model_files *files, pool *w
                           .workers = workers,
                           .exact = settings->exact,
                           .scratch = memory_map(net->scratch_bytes),
+                          .attention_sums = memory_map(ATTENTION_SUMS_BYTES),
                           .current = PHASE_IDLE};
-    if ((net->ws.scratch || fail_memory(error)) && load_layers(net, files, error) &&
+    bool mapped = net->ws.scratch && net->ws.attention_sums;
+    if ((mapped || fail_memory(error)) && load_layers(net, files, error) &&
         open_embedding(net, files, error) && open_experts(net, files, error) &&
         load_trunk(net, files, error))
         return net;
@@ -207,6 +209,7 @@ void network_close(network *net) {
     cache_close(net->cache);
     file_close(net->embedding);
     memory_unmap(net->ws.scratch, net->scratch_bytes);
+    memory_unmap(net->ws.attention_sums, ATTENTION_SUMS_BYTES);
     memory_unmap(net->vectors, vector_floats(net->design) * sizeof(float));
     free(net->experts);
     free(net->layers);

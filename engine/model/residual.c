@@ -80,15 +80,14 @@ static void move_token(activations a, int from, int to, int width) {
     memcpy(row_of(a, to), row_of(a, from), width * sizeof(float));
 }
 
-void keep_outputs(step *s, residual *stream) {
+void keep_outputs(step *s, residual *stream, activations heads, int heads_width) {
     if (s->ws->failed) return;
     int kept = 0, width = s->design->width;
     for (int token = 0; token < s->tokens; token++) {
-        const step_item *item = s->places[token].item;
-        if (s->places[token].position < item->position + item->count - item->outputs) continue;
+        if (s->places[token].position < first_output(s->places[token].item)) continue;
         if (kept++ == token) continue;
         move_token(stream->sum, token, kept - 1, width);
-        move_token(stream->update, token, kept - 1, width);
+        move_token(heads, token, kept - 1, heads_width);
         for (int b = 0; b < stream->block_count; b++)
             move_token(stream->blocks[b], token, kept - 1, width);
     }

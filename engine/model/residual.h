@@ -26,5 +26,5 @@ typedef struct {
 // The caller fills `sum` with the embeddings.
 residual take_residual(step *s);
 activations read_residual(step *s, residual *stream, read_site site);
-// Drops the tokens that need no hidden state from the stream and from the step.
-void keep_outputs(step *s, residual *stream);
+// Drops the tokens that need no hidden state from the step, the stream and a mixer's outputs.
+void keep_outputs(step *s, residual *stream, activations heads, int heads_width);

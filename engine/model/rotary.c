@@ -10,11 +10,13 @@ void rotation_at(const rotary_spec *spec, int position, rotation *turn) {
     }
 }
 
-void rotate(const rotary_spec *spec, const rotation *turn, float *head) {
-    int pitch = spec->adjacent ? 2 : 1, partner = spec->adjacent ? 1 : spec->pairs;
-    for (int j = 0; j < spec->pairs; j++, head += pitch) {
-        float a = head[0], b = head[partner];
-        head[0] = a * turn->cosines[j] - b * turn->sines[j];
-        head[partner] = a * turn->sines[j] + b * turn->cosines[j];
+void rotate(const kernel_set *k, const rotary_spec *spec, const rotation *turn, float *head) {
+    if (!spec->adjacent) {
+        k->turn_pairs(turn->cosines, turn->sines, spec->pairs, head, head + spec->pairs);
+        return;
     }
+    float evens[MAX_HEAD_WIDTH / 2], odds[MAX_HEAD_WIDTH / 2];
+    for (int j = 0; j < spec->pairs; j++) evens[j] = head[2 * j], odds[j] = head[2 * j + 1];
+    k->turn_pairs(turn->cosines, turn->sines, spec->pairs, evens, odds);
+    for (int j = 0; j < spec->pairs; j++) head[2 * j] = evens[j], head[2 * j + 1] = odds[j];
 }

@@ -1,6 +1,7 @@
 // Rotary positions.
 #pragma once
 
+#include "kernels/kernels.h"
 #include "model/blueprint.h"
 
 typedef struct {
@@ -9,4 +10,4 @@ typedef struct {
 
 void rotation_at(const rotary_spec *spec, int position, rotation *turn);
 // Turns the first 2 · pairs values of one head.
-void rotate(const rotary_spec *spec, const rotation *turn, float *head);
+void rotate(const kernel_set *k, const rotary_spec *spec, const rotation *turn, float *head);

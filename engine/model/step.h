@@ -30,6 +30,11 @@ typedef struct {
     int *first_token;     // of each item
 } step;
 
+// The position of the item's first token that needs a hidden state.
+static inline int first_output(const step_item *item) {
+    return item->position + item->count - item->outputs;
+}
+
 // What one layer's mixer keeps for a sequence: fixed floats, or rows of floats for each position.
 typedef struct {
     size_t fixed_floats;

@@ -20,13 +20,17 @@ typedef enum {
     PHASES
 } phase;
 
+// Where threads leave their parts of a long context's attention.
+enum { ATTENTION_SUMS_BYTES = 2 << 20 };
+
 typedef struct {
     const kernel_set *kernels;
     pool *workers;
     trunk *weights;
     bool exact;
-    uint8_t *scratch;   // aligned to 64; NULL while sizing
-    size_t used, peak;  // set `used` back to free everything taken since
+    uint8_t *scratch;      // aligned to 64; NULL while sizing
+    size_t used, peak;     // set `used` back to free everything taken since
+    void *attention_sums;  // ATTENTION_SUMS_BYTES, aligned to 64, or NULL
     atomic_bool failed;
     waste_error error;
     phase current;

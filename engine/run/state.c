@@ -8,7 +8,7 @@
 #include "run/request.h"
 
 // Raise this with any change to the layout or the arithmetic of a state between two releases.
-enum { STATE_REVISION = 1 };
+enum { STATE_REVISION = 2 };
 
 struct waste_state {
     waste_model *model;

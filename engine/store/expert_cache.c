@@ -13,6 +13,8 @@
 static const float HEAT_KEPT = 0.917f;
 // Guesses take slots from what is hot, so they get only a part of the cache.
 enum { MAX_GUESSES = 128, GUESS_SHARE = 2 };
+// A guess costs about a tenth of a miss.
+enum { LATELY_STEPS = 8 };
 
 typedef struct {
     read_job job;
@@ -33,6 +35,7 @@ struct expert_cache {
     float *heat;  // by key
     cache_slot *guesses[MAX_GUESSES];
     int guess_count;
+    int64_t steps, *last_miss;  // by layer
     int64_t hits, misses, bytes_read;
 };
 
@@ -66,7 +69,9 @@ expert_cache *cache_open(const expert_index *index, const model_files *files, bo
     cache->slots = calloc(cache->slot_capacity, sizeof *cache->slots);
     cache->slot_of = calloc(cache->key_count, sizeof *cache->slot_of);
     cache->heat = calloc(cache->key_count, sizeof *cache->heat);
-    bool ok = (cache->slots && cache->slot_of && cache->heat) || fail_memory(error);
+    cache->last_miss = calloc(index->layer_count, sizeof *cache->last_miss);
+    bool ok =
+        (cache->slots && cache->slot_of && cache->heat && cache->last_miss) || fail_memory(error);
     if (ok && source_open(&cache->source, index, files, verify, error) &&
         (cache->disk = reader_new(error)))
         return cache;
@@ -106,6 +111,7 @@ void cache_close(expert_cache *cache) {
     free(cache->slots);
     free(cache->slot_of);
     free(cache->heat);
+    free(cache->last_miss);
     free(cache);
 }
 
@@ -166,6 +172,7 @@ static cache_slot *start_read(expert_cache *cache, int key, bool may_evict, bool
 }
 
 void cache_age(expert_cache *cache) {
+    cache->steps++;
     for (int key = 0; key < cache->key_count; key++) cache->heat[key] *= HEAT_KEPT;
 }
 
@@ -173,11 +180,8 @@ bool cache_has(const expert_cache *cache, int key) {
     return cache->slot_of[key] != NULL;
 }
 
-bool cache_has_layer(const expert_cache *cache, int layer) {
-    int experts = cache->source.index.experts;
-    for (int e = 0; e < experts; e++)
-        if (!cache_has(cache, layer * experts + e)) return false;
-    return true;
+bool cache_missed_lately(const expert_cache *cache, int layer) {
+    return cache->steps - cache->last_miss[layer] <= LATELY_STEPS;
 }
 
 bool cache_claim(expert_cache *cache, int key, float share) {
@@ -189,6 +193,7 @@ bool cache_claim(expert_cache *cache, int key, float share) {
     slot->claimed = true, slot->unused = false;
     cache->heat[key] += share;
     *(hit ? &cache->hits : &cache->misses) += 1;
+    if (!hit) cache->last_miss[key / cache->source.index.experts] = cache->steps;
     return true;
 }
 

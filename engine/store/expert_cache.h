@@ -33,7 +33,8 @@ int64_t cache_bytes(const expert_cache *cache);
 void cache_age(expert_cache *cache);
 // Whether the expert is there or on its way.
 bool cache_has(const expert_cache *cache, int key);
-bool cache_has_layer(const expert_cache *cache, int layer);
+// Whether an expert of the layer had to be read in the last few steps.
+bool cache_missed_lately(const expert_cache *cache, int layer);
 
 // Keeps the expert until it is released, reading it first if need be. `share` is the part of the
 // step's tokens that want it. False if every slot is in use.

@@ -11,9 +11,9 @@ YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 
 WINDOW = {"use_sliding_window": True, "sliding_window": 9}
 
 
-def assert_matches(db, folder, expected):
+def assert_matches(db, folder, expected, ids=PROMPT):
     db.attach(folder, precision="exact")
-    actual = db.logits(PROMPT)
+    actual = db.logits(ids)
     assert np.linalg.norm(actual - expected) < 1e-5 * np.linalg.norm(expected)
 
 
@@ -56,3 +56,9 @@ def test_saved_by_transformers(db, model, tmp_path, name):
     loaded = reference.load(model(name))
     loaded.save_pretrained(tmp_path)
     assert_matches(db, tmp_path, reference.logits(loaded, PROMPT)[-1])
+
+
+@pytest.mark.parametrize("name", ["llama", "deepseek-v3", "gpt-oss"])
+def test_a_context_of_several_attention_segments(db, model, name):
+    ids = np.resize(PROMPT, 1100).tolist()
+    assert_matches(db, model(name), reference.logits(reference.load(model(name)), ids)[-1], ids)

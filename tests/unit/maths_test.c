@@ -40,6 +40,9 @@ static void check_functions(const kernel_set *k, int count, float size) {
         k->activate(&acts[n], a, b, count, out);
         for (int i = 0; i < count; i++) CHECK(near(out[i], activated(acts[n], a[i], b[i]), 1e-20));
     }
+    float y[MOST];
+    k->turn_pairs(a, b, count, memcpy(out, b, count * sizeof *b), memcpy(y, a, sizeof y));
+    for (int i = 0; i < count; i++) CHECK(out[i] == 0 && y[i] == b[i] * b[i] + a[i] * a[i]);
     k->gelu(a, count, out);
     for (int i = 0; i < count; i++)
         CHECK(near(out[i], a[i] / 2 * (1 + tanh(sqrt(2 / M_PI) * (a[i] + 0.044715 * pow(a[i], 3)))),
@@ -79,8 +82,8 @@ static void check_delta_rule(const kernel_set *k, int keys, int values) {
 }
 
 static void check_attention(const kernel_set *k, int keys, int values) {
-    static float rows[POSITIONS + 1][2 * MOST], queries[TOKENS][MOST], out[TOKENS][MOST],
-        alone[MOST];
+    static float rows[POSITIONS + 1][2 * MOST], queries[TOKENS][MOST];
+    static _Alignas(64) float sums[TOKENS * 2 * MOST], alone[2 * MOST];
     for (int p = 0; p < POSITIONS; p++) fill(rows[p], 2 * MOST, 1);
     float *blocks[] = {rows[0], rows[ATTENTION_BLOCK], rows[2 * ATTENTION_BLOCK]};
     attention_memory memory = {blocks, 0, 0, MOST, 2 * MOST, keys, values, 0.3f};
@@ -88,22 +91,22 @@ static void check_attention(const kernel_set *k, int keys, int values) {
     for (int t = 0; t < TOKENS; t++) {
         int end = 1 + random_below(POSITIONS);
         fill(queries[t], MOST, 1);
-        asked[t] = (attention_query){queries[t], out[t], t % 2 * random_below(end), end,
-                                     t % 3 ? -INFINITY : 1};
+        asked[t] = (attention_query){queries[t], t % 2 * random_below(end), end};
     }
-    k->attend(&memory, asked, TOKENS);
+    k->attend(&memory, asked, TOKENS, 0, POSITIONS, sums);
     for (int t = 0; t < TOKENS; t++) {
-        double total = exp(asked[t].sink), blend[MOST] = {0};
+        double total = 0, blend[MOST] = {0};
         for (int p = asked[t].first; p < asked[t].end; p++) {
             double score = 0;
             for (int i = 0; i < keys; i++) score += 0.3f * queries[t][i] * rows[p][i];
             total += exp(score);
             for (int i = 0; i < values; i++) blend[i] += exp(score) * rows[p][MOST + i];
         }
-        for (int i = 0; i < values; i++) CHECK(near(out[t][i], blend[i] / total, 1));
-        asked[t].output = alone;
-        k->attend(&memory, &asked[t], 1);
-        CHECK(memcmp(alone, out[t], values * sizeof *alone) == 0);
+        const attention_sum *sum = attention_sum_at(&memory, sums, t);
+        for (int i = 0; i < values; i++)
+            CHECK(near(sum->blend[i] / sum->total, blend[i] / total, 1));
+        k->attend(&memory, &asked[t], 1, 0, POSITIONS, alone);
+        CHECK(memcmp(alone, sum, sizeof *sum + values * sizeof(float)) == 0);
     }
 }
 

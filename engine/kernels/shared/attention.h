@@ -8,9 +8,9 @@ typedef struct {
     const attention_memory *memory;
     const attention_query *queries;
     int count;
-    size_t key_stride, value_stride;
-    float *scaled, *blends;  // [query][key_stride] and [query][value_stride]
-    float peaks[ATTENTION_QUERIES], totals[ATTENTION_QUERIES];
+    size_t key_stride;
+    float *scaled;  // [query][key_stride]
+    attention_sum *sums;
     _Alignas(64) float weights[ATTENTION_QUERIES][ATTENTION_BLOCK];
 } attention_run;
 
@@ -30,8 +30,9 @@ static void score_block(attention_run *run, const float *keys, int positions) {
 // Turns a query's scores into weights, and rescales what it has blended if their peak is higher.
 static void weigh_block(attention_run *run, int q, int start) {
     const attention_query *query = &run->queries[q];
+    attention_sum *sum = attention_sum_at(run->memory, run->sums, q);
     float *weights = run->weights[q];
-    vfloat scores[ATTENTION_BLOCK / LANES], peak = splat(run->peaks[q]), total = {0};
+    vfloat scores[ATTENTION_BLOCK / LANES], peak = splat(sum->peak), total = {0};
     EACH_ROW_VECTOR (i) {
         vint position = (vint)lane_numbers() + (start + i);
         vint seen = (position >= query->first) & (position < query->end);
@@ -44,14 +45,13 @@ static void weigh_block(attention_run *run, int q, int start) {
         store(weights + i, weight);
         total += weight;
     }
-    if (highest > run->peaks[q]) {
-        float shrink = exponential(splat(run->peaks[q] - highest))[0];
-        float *blend = run->blends + q * run->value_stride;
-        scale(blend, NULL, shrink, run->memory->value_width, blend);
-        run->totals[q] *= shrink;
-        run->peaks[q] = highest;
+    if (highest > sum->peak) {
+        float shrink = exponential(splat(sum->peak - highest))[0];
+        scale(sum->blend, NULL, shrink, run->memory->value_width, sum->blend);
+        sum->total *= shrink;
+        sum->peak = highest;
     }
-    run->totals[q] += sum_of_lanes(total);
+    sum->total += sum_of_lanes(total);
 }
 
 static void attend_block(attention_run *run, int start, int positions) {
@@ -63,33 +63,28 @@ static void attend_block(attention_run *run, int start, int positions) {
     for (int column = 0; column < memory->value_width; column += TILE_ROWS) {
         float_lines values = {block + memory->value_offset + column, memory->stride, positions,
                               false};
-        multiply_floats(&values, run->weights[0], ATTENTION_BLOCK, run->count, run->blends + column,
-                        run->value_stride);
+        multiply_floats(&values, run->weights[0], ATTENTION_BLOCK, run->count,
+                        run->sums->blend + column, attention_sum_bytes(memory) / sizeof(float));
     }
 }
 
-static void attend(const attention_memory *memory, const attention_query *queries, int count) {
+static void attend(const attention_memory *memory, const attention_query *queries, int count,
+                   int first, int end, void *sums) {
     // The extra cache line keeps queries from all landing in the same cache sets.
     _Alignas(64) float scaled[ATTENTION_QUERIES * (ATTENTION_WIDTH + 16)];
-    _Alignas(64) float blends[ATTENTION_QUERIES * (ATTENTION_WIDTH + 16)];
     attention_run run;
-    run.memory = memory, run.queries = queries, run.count = count;
+    run.memory = memory, run.queries = queries, run.count = count, run.sums = sums;
     run.scaled = scaled, run.key_stride = ROUND_UP(memory->key_width, TILE_ROWS) + 16;
-    run.blends = blends, run.value_stride = ROUND_UP(memory->value_width, TILE_ROWS) + 16;
-    memset(blends, 0, count * run.value_stride * sizeof *blends);
-    int first = INT32_MAX, end = 0;
+    memset(sums, 0, count * attention_sum_bytes(memory));
+    int first_seen = INT32_MAX, end_seen = 0;
     for (int q = 0; q < count; q++) {
         scale(queries[q].query, NULL, memory->scale, memory->key_width,
               scaled + q * run.key_stride);
-        bool has_sink = queries[q].sink > -INFINITY;
-        run.peaks[q] = has_sink ? queries[q].sink : -1e38f;
-        run.totals[q] = has_sink;
-        first = MIN(first, queries[q].first);
-        end = MAX(end, queries[q].end);
+        attention_sum_at(memory, sums, q)->peak = -1e38f;
+        first_seen = MIN(first_seen, queries[q].first);
+        end_seen = MAX(end_seen, queries[q].end);
     }
-    for (int start = first - first % ATTENTION_BLOCK; start < end; start += ATTENTION_BLOCK)
+    first = MAX(first, first_seen - first_seen % ATTENTION_BLOCK), end = MIN(end, end_seen);
+    for (int start = first; start < end; start += ATTENTION_BLOCK)
         attend_block(&run, start, MIN(ATTENTION_BLOCK, end - start));
-    for (int q = 0; q < count; q++)
-        scale(blends + q * run.value_stride, NULL, 1 / run.totals[q], memory->value_width,
-              queries[q].output);
 }

@@ -56,12 +56,20 @@ static void widen_triples(const line *lines, line *nibbles) {
     }
 }
 
+// Packed scales lie apart from their weights, in a stream too thin for the CPU to notice.
+KERNEL_INLINE void prefetch_scales(const uint8_t *halves) {
+    enum { TILES_AHEAD = 4 };
+    __builtin_prefetch(halves + TILES_AHEAD * 2 * TILE_ROWS);
+    __builtin_prefetch(halves + TILES_AHEAD * 2 * TILE_ROWS + 64);
+}
+
 KERNEL_INLINE void decode_half_scales(const matrix *block, int column, float factor,
                                       float *scales) {
     int64_t offset = 2 * (int64_t)(column / block->layout.group);
     uint8_t gathered[2 * TILE_ROWS];
     const uint8_t *halves = block->scales + offset * TILE_ROWS;
     bool adjacent = block->layout.scale_stride == 2 && block->layout.rows == TILE_ROWS;
+    if (block->packed) prefetch_scales(halves);
     if (!block->packed && !adjacent)
         gather_scales(block, offset, 2, 2, gathered), halves = gathered;
     EACH_ROW_VECTOR (r) store(scales + r, load_halves(halves + 2 * r) * factor);

@@ -20,13 +20,24 @@ KERNEL_INLINE size_t token_at(const token_run *run, int t) {
     return run->x->chosen ? run->x->chosen[run->first + t] : run->first + t;
 }
 
-// A packed block's next tile, spread over all the turns of the inner loop for this one. Other
-// formats ask for their own as they are decoded.
+// The bytes of a tile, if a block's tiles follow one another in memory, or else 0.
+KERNEL_INLINE size_t bytes_per_tile(const matrix *block) {
+    const matrix_layout *layout = &block->layout;
+    if (block->packed) return TILE_ROWS * TILE_COLUMNS / 8 * bits_per_weight(layout->format);
+    if (layout->format == FORMAT_TRELLIS)
+        return TILE_ROWS * TILE_COLUMNS / 8 * layout->trellis_bits;
+    if (layout->format != FORMAT_VQ) return 0;
+    return TILE_ROWS * VQ_TILE_VECTORS * vq_index_bytes(&block->books->spec);
+}
+
+// A later tile, spread over all the turns of the inner loop for this one. Formats that are stored
+// row by row ask for their own as they are decoded.
 KERNEL_INLINE prefetcher prefetch_after(const matrix *block, int column, int turns, int tokens) {
-    if (!block->packed) return (prefetcher){block->values, 0};
-    size_t tile_bytes = TILE_ROWS * TILE_COLUMNS / 8 * bits_per_weight(block->layout.format);
+    size_t tile_bytes = bytes_per_tile(block);
     size_t requests = (size_t)turns * (TILE_ROWS / LANES) * DIVIDE_UP(tokens, MICRO_TOKENS);
-    size_t distance = tokens <= MICRO_TOKENS ? NEAR_DISTANCE : tile_bytes;
+    size_t distance = !block->packed           ? 3 * tile_bytes
+                      : tokens <= MICRO_TOKENS ? NEAR_DISTANCE
+                                               : tile_bytes;
     return (prefetcher){block->values + column / TILE_COLUMNS * tile_bytes + distance,
                         DIVIDE_UP(tile_bytes, requests)};
 }

@@ -12,6 +12,7 @@
     .quantize = quantize, .multiply = multiply, .multiply_transposed = multiply_transposed,        \
     .pack = pack, .coarsen = coarsen, .delta_rule = delta_rule, .convolve = convolve,              \
     .decay = decay, .attend = attend, .dot = dot, .largest = largest, .scale = scale,              \
-    .add_scaled = add_scaled, .sigmoid_gate = sigmoid_gate, .activate = activate, .gelu = gelu,    \
-    .exponentials = exponentials, .pick = pick, .quantize_rotated = quantize_rotated,              \
+    .add_scaled = add_scaled, .turn_pairs = turn_pairs, .sigmoid_gate = sigmoid_gate,              \
+    .activate = activate, .gelu = gelu, .exponentials = exponentials, .pick = pick,                \
+    .quantize_rotated = quantize_rotated,                                                          \
     .encoders = {read_block, encode_groups, encode_trellis, nearest_centres}

@@ -34,6 +34,14 @@ static void add_scaled(const float *x, float factor, int count, float *out) {
     EACH_VECTOR (i, count) PUT(out, i, multiply_add(AT(x, i), splat(factor), AT(out, i)));
 }
 
+static void turn_pairs(const float *cosines, const float *sines, int count, float *x, float *y) {
+    EACH_VECTOR (i, count) {
+        vfloat a = AT(x, i), b = AT(y, i);
+        PUT(x, i, a * AT(cosines, i) - b * AT(sines, i));
+        PUT(y, i, a * AT(sines, i) + b * AT(cosines, i));
+    }
+}
+
 static void sigmoid_gate(const float *gate, const float *x, int count, float *out) {
     EACH_VECTOR (i, count) PUT(out, i, sigmoid(AT(gate, i)) * (x ? AT(x, i) : splat(1)));
 }
