@@ -3,7 +3,7 @@
 
 #include "kernels/tile.h"
 
-enum { VQ_ENTRIES = 256, VQ_DIMENSION = 8, VQ_BLOCK_ROWS = 64 };
+enum { VQ_ENTRIES = 256, VQ_DIMENSION = 8, VQ_BLOCK_ROWS = 64, VQ_MOST_STAGES = 8 };
 enum { VQ_TILE_VECTORS = TILE_COLUMNS / VQ_DIMENSION };
 
 // With 8 dimensions, entries are also rounded to int8 on one `step`, small enough that no sum of

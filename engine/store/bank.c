@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "kernels/codebooks.h"
 #include "kernels/trellis.h"
 #include "store/bytes.h"
 #include "store/manifest.h"
@@ -45,7 +46,7 @@ bank_spec bank_spec_read(const fields *parent, const waste_manifest *manifest) {
         return (bank_spec){.codebook_file = -1,
                            .group_bits = field_int(&quant, "group_bits", REQUIRED, 8, 8)};
     vq_spec vq;
-    vq.stages = field_int(&quant, "stages", 3, 1, 8);
+    vq.stages = field_int(&quant, "stages", 3, 1, VQ_MOST_STAGES);
     vq.dimension = field_int(&quant, "vec_dim", 8, 1, 64);
     vq.entries = field_int(&quant, "entries", 256, 1, 256);
     vq.index_bits = field_int(&quant, "index_bits", 8, 1, 64);

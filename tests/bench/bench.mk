@@ -1,6 +1,9 @@
-# make bench   measure every line of docs/performance.md; BENCH_FLAGS=--help lists the choices
-.PHONY: bench
+# make bench       measure the table of docs/performance.md; BENCH_FLAGS=--help lists the choices
+# make bench-wide  measure the other work on that page
+.PHONY: bench bench-wide
 
-bench: setup
+bench: BENCH := run
+bench-wide: BENCH := wide
+bench bench-wide: setup
 	@$(MAKE) $(SUBMAKE_FLAGS) all $(BUILD)/tests/bench/limits $(call environment,bench)
-	PYTHONPATH=tests WASTE_BUILD=$(BUILD) $(call python,bench) -m bench.run $(BENCH_FLAGS)
+	PYTHONPATH=tests WASTE_BUILD=$(BUILD) $(call python,bench) -m bench.$(BENCH) $(BENCH_FLAGS)

@@ -23,6 +23,7 @@ from . import work
 from .chart import write_chart
 from .peers import PEERS
 
+SHELF = ROOT / "build/models/bench"
 MODELS = {
     "kl": ["kimi-linear"],
     "kl12": ["kimi-linear", "--layers", "12"],
@@ -171,7 +172,7 @@ def report(arguments: argparse.Namespace, line: Line, limits: dict[str, Any]) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lines", nargs="*", help=f"of {', '.join(line.name for line in LINES)}")
-    parser.add_argument("--models", type=Path, default=ROOT / "build/models/bench")
+    parser.add_argument("--models", type=Path, default=SHELF)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--options", type=json.loads, default={}, help="for waste_attach, as JSON")
     parser.add_argument("--chart", type=Path, help="write the ratios to this SVG file")

@@ -39,9 +39,10 @@ KERNEL_INLINE void widen_lines(matrix_format format, const line *lines, int coun
     for (int i = 0; i < DIVIDE_UP(count, per_word); i++)
         EACH_ROW_VECTOR (r) {
             vword words = load_words(lines[i].words + r);
-            UNROLL_BY(4)
-            for (int place = 0; place < per_word; place++)
-                put_floats(&out[per_word * i + place], r, weight_in(format, words, place));
+            UNROLL
+            for (int place = 0; place < 4; place++)
+                if (place < per_word)
+                    put_floats(&out[per_word * i + place], r, weight_in(format, words, place));
         }
 }
 

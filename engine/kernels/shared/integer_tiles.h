@@ -105,9 +105,9 @@ KERNEL_INLINE void add_entries(const codebooks *books, const uint8_t *indices, i
         UNROLL_BY(8)
         for (int r = 0; r < TILE_ROWS; r++, indices += stages * index_bits / 8) {
             uint64_t sum = 128 * ones;
-            UNROLL_BY(4)
-            for (int s = 0; s < stages; s++)
-                sum += books->stages[s].by_entry[vq_index(indices, index_bits, s)];
+            UNROLL
+            for (int s = 0; s < VQ_MOST_STAGES; s++)
+                if (s < stages) sum += books->stages[s].by_entry[vq_index(indices, index_bits, s)];
             __asm__("" : "+r"(sum));  // vectorized, these loads become slow gathers
             sums[r] = sum;
         }

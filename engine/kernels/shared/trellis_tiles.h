@@ -72,9 +72,9 @@ KERNEL_INLINE void trellis_lines(const uint8_t *block, int column, int bits, lin
         UNROLL
         for (int word = 0; word < TRELLIS_WORDS; word++) {
             const uint8_t *ahead = tile + TILES_AHEAD * tile_bytes + r * (tile_bytes / TILE_ROWS);
-            UNROLL_BY(4)
-            for (int i = 0; i < bits * LANES * 4; i += 64)
-                __builtin_prefetch(ahead + word * bits * LANES * 4 + i);
+            UNROLL
+            for (int i = 0; i < TRELLIS_MOST_BITS * LANES * 4; i += 64)
+                if (i < bits * LANES * 4) __builtin_prefetch(ahead + word * bits * LANES * 4 + i);
             trellis_levels(rows, bits, word, path, tables, levels);
             UNROLL
             for (int i = 0; i < 8; i++) store_words(lines[8 * word + i].words + r, levels[i]);

@@ -19,7 +19,8 @@ typedef uint8_t vbyte __attribute__((vector_size(4 * LANES)));
 #define KERNEL_INLINE static inline __attribute__((always_inline))
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLL_BY(count) PRAGMA(GCC unroll count)
-// For loops of a fixed length over arrays of vectors, which must become registers.
+// For loops of a fixed length over arrays of vectors, which must become registers. Clang sees
+// the length before it inlines, so one that is an argument goes in an `if` within a longer loop.
 #ifdef __clang__
 #define UNROLL PRAGMA(clang loop unroll(full))
 #else
