@@ -20,25 +20,28 @@ KERNEL_INLINE size_t token_at(const token_run *run, int t) {
     return run->x->chosen ? run->x->chosen[run->first + t] : run->first + t;
 }
 
-// The bytes of a tile, if a block's tiles follow one another in memory, or else 0.
 KERNEL_INLINE size_t bytes_per_tile(const matrix *block) {
     const matrix_layout *layout = &block->layout;
-    if (block->packed) return TILE_ROWS * TILE_COLUMNS / 8 * bits_per_weight(layout->format);
-    if (layout->format == FORMAT_TRELLIS)
-        return TILE_ROWS * TILE_COLUMNS / 8 * layout->trellis_bits;
-    if (layout->format != FORMAT_VQ) return 0;
-    return TILE_ROWS * VQ_TILE_VECTORS * vq_index_bytes(&block->books->spec);
+    if (layout->format == FORMAT_VQ)
+        return TILE_ROWS * VQ_TILE_VECTORS * vq_index_bytes(&block->books->spec);
+    int bits =
+        layout->format == FORMAT_TRELLIS ? layout->trellis_bits : bits_per_weight(layout->format);
+    return TILE_ROWS * TILE_COLUMNS / 8 * bits;
 }
 
-// A later tile, spread over all the turns of the inner loop for this one. Formats that are stored
-// row by row ask for their own as they are decoded.
+// A tile of a format that is stored row by row lies all over its block, so that is the unit.
+KERNEL_INLINE size_t prefetch_distance(const matrix *block, size_t tile_bytes, int tokens) {
+    matrix_format format = block->layout.format;
+    if (block->packed) return tokens <= MICRO_TOKENS ? NEAR_DISTANCE : tile_bytes;
+    if (format == FORMAT_VQ || format == FORMAT_TRELLIS) return 3 * tile_bytes;
+    return TILE_ROWS * block->layout.stride;
+}
+
+// A tile's worth of later weights, spread over all the turns of the inner loop for this one.
 KERNEL_INLINE prefetcher prefetch_after(const matrix *block, int column, int turns, int tokens) {
-    size_t tile_bytes = bytes_per_tile(block);
+    size_t tile_bytes = bytes_per_tile(block), start = column / TILE_COLUMNS * tile_bytes;
     size_t requests = (size_t)turns * (TILE_ROWS / LANES) * DIVIDE_UP(tokens, MICRO_TOKENS);
-    size_t distance = !block->packed           ? 3 * tile_bytes
-                      : tokens <= MICRO_TOKENS ? NEAR_DISTANCE
-                                               : tile_bytes;
-    return (prefetcher){block->values + column / TILE_COLUMNS * tile_bytes + distance,
+    return (prefetcher){block->values + start + prefetch_distance(block, tile_bytes, tokens),
                         DIVIDE_UP(tile_bytes, requests)};
 }
 
