@@ -118,13 +118,14 @@ def peak_rss() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-def measure(model: Path, line: Line, options: dict[str, Any], runs: int) -> Measurement:
+def measure(model: Path, line: Line, arguments: argparse.Namespace) -> Measurement:
     """Meant for a process of its own. The first run is the untimed one."""
+    work.ROWS = arguments.rows
     db, before, start = Database(), peak_rss(), time.perf_counter()
-    db.attach(model, **{"budget": line.budget, **options})
+    db.attach(model, **{"budget": line.budget, **arguments.options})
     db.generate(work.text(work.DECODE_PROMPT), raw=True, max_tokens=1)
     first_token = time.perf_counter() - start
-    timed = [work.timed(db, work.WORK[line.kind]) for _ in range(1 + runs)][1:]
+    timed = [work.timed(db, work.WORK[line.kind]) for _ in range(1 + arguments.runs)][1:]
     return Measurement(sorted(timed, key=lambda run: run.rate), first_token, peak_rss() - before)
 
 
@@ -150,7 +151,7 @@ def report(arguments: argparse.Namespace, line: Line, limits: dict[str, Any]) ->
     """Prints one line's figures, and returns its ratio to the peer."""
     model = model_path(arguments.models, line.model, ".waste")
     with ProcessPoolExecutor(1) as process:
-        measured = process.submit(measure, model, line, arguments.options, arguments.runs).result()
+        measured = process.submit(measure, model, line, arguments).result()
     runs, theirs = measured.runs, peer_rate(arguments.models, line)
     rate, middle = statistics.median(run.rate for run in runs), runs[len(runs) // 2]
     shares = {k: v / limits[k] / middle.seconds for k, v in least_work(model, line, middle).items()}
@@ -174,6 +175,7 @@ def main() -> None:
     parser.add_argument("lines", nargs="*", help=f"of {', '.join(line.name for line in LINES)}")
     parser.add_argument("--models", type=Path, default=SHELF)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--rows", type=int, default=work.ROWS, help="fewer, for slow kernels")
     parser.add_argument("--options", type=json.loads, default={}, help="for waste_attach, as JSON")
     parser.add_argument("--chart", type=Path, help="write the ratios to this SVG file")
     arguments = parser.parse_args()

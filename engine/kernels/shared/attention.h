@@ -11,6 +11,7 @@ typedef struct {
     size_t key_stride;
     float *scaled;  // [query][key_stride]
     attention_sum *sums;
+    prefetcher ahead;
     _Alignas(64) float weights[ATTENTION_QUERIES][ATTENTION_BLOCK];
 } attention_run;
 
@@ -23,7 +24,7 @@ static void score_block(attention_run *run, const float *keys, int positions) {
         turn_rows((const uint8_t *)(keys + column), (int64_t)(memory->stride * sizeof *keys),
                   positions, 4 * depth, false, turned);
         multiply_floats(&(float_lines){turned, TILE_ROWS, depth, false}, run->scaled + column,
-                        run->key_stride, run->count, run->weights[0], ATTENTION_BLOCK);
+                        run->key_stride, run->count, run->weights[0], ATTENTION_BLOCK, &run->ahead);
     }
 }
 
@@ -54,17 +55,33 @@ static void weigh_block(attention_run *run, int q, int start) {
     sum->total += sum_of_lanes(total);
 }
 
-static void attend_block(attention_run *run, int start, int positions) {
+static const float *block_at(const attention_memory *memory, int position) {
+    int index = position / ATTENTION_BLOCK;
+    return memory->blocks[memory->ring ? index % memory->ring : index];
+}
+
+// A block, spread over the turns of the inner loop for another. Not where heads share their rows.
+static prefetcher prefetch_block(const attention_memory *memory, int position, int queries) {
+    size_t turns = memory->key_width + ROUND_UP(memory->value_width, TILE_ROWS);
+    size_t requests = turns * (TILE_ROWS / LANES) * DIVIDE_UP(queries, MICRO_TOKENS);
+    size_t bytes = memory->stride <= turns ? ATTENTION_BLOCK * memory->stride * sizeof(float) : 0;
+    return (prefetcher){(const uint8_t *)(block_at(memory, position) + memory->key_offset),
+                        DIVIDE_UP(bytes, requests)};
+}
+
+static void attend_block(attention_run *run, int start, int end) {
     const attention_memory *memory = run->memory;
-    int index = start / ATTENTION_BLOCK;
-    const float *block = memory->blocks[memory->ring ? index % memory->ring : index];
+    const float *block = block_at(memory, start);
+    int positions = MIN(ATTENTION_BLOCK, end - start);
+    run->ahead = prefetch_block(memory, MIN(start + ATTENTION_BLOCK, end - 1), run->count);
     score_block(run, block + memory->key_offset, positions);
     for (int q = 0; q < run->count; q++) weigh_block(run, q, start);
     for (int column = 0; column < memory->value_width; column += TILE_ROWS) {
         float_lines values = {block + memory->value_offset + column, memory->stride, positions,
                               false};
         multiply_floats(&values, run->weights[0], ATTENTION_BLOCK, run->count,
-                        run->sums->blend + column, attention_sum_bytes(memory) / sizeof(float));
+                        run->sums->blend + column, attention_sum_bytes(memory) / sizeof(float),
+                        &run->ahead);
     }
 }
 
@@ -85,6 +102,5 @@ static void attend(const attention_memory *memory, const attention_query *querie
         end_seen = MAX(end_seen, queries[q].end);
     }
     first = MAX(first, first_seen - first_seen % ATTENTION_BLOCK), end = MIN(end, end_seen);
-    for (int start = first; start < end; start += ATTENTION_BLOCK)
-        attend_block(&run, start, MIN(ATTENTION_BLOCK, end - start));
+    for (int start = first; start < end; start += ATTENTION_BLOCK) attend_block(&run, start, end);
 }

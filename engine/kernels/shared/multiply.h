@@ -145,7 +145,8 @@ static void add_transposed_tile(const matrix *block, int column, const float *x,
         turn_rows((const uint8_t *)(tile.lines + h * TILE_ROWS), sizeof(line), width, sizeof(line),
                   false, turned);
         multiply_floats(&(float_lines){turned, TILE_ROWS, block->layout.rows, false}, x,
-                        halves->x->stride, halves->count, halves[h].sums, TILE_ROWS);
+                        halves->x->stride, halves->count, halves[h].sums, TILE_ROWS,
+                        &(prefetcher){block->values, 0});
     }
 }
 

@@ -157,12 +157,11 @@ static void multiply_float_lines(const float_lines *b, const float *const *x, in
 
 // For any number of tokens, at x[token · x_stride].
 static void multiply_floats(const float_lines *b, const float *x, size_t x_stride, int count,
-                            float *sums, size_t sum_stride) {
+                            float *sums, size_t sum_stride, prefetcher *ahead) {
     for (int first = 0; first < count; first += MICRO_TOKENS) {
         int tokens = MIN(MICRO_TOKENS, count - first);
         const float *rows[MICRO_TOKENS];
         for (int t = 0; t < tokens; t++) rows[t] = x + (first + t) * x_stride;
-        multiply_float_lines(b, rows, tokens, sums + first * sum_stride, sum_stride,
-                             &(prefetcher){b->words, 0});
+        multiply_float_lines(b, rows, tokens, sums + first * sum_stride, sum_stride, ahead);
     }
 }
