@@ -23,9 +23,9 @@ static void check_query(const attention_plan *plan, int token, int head, int end
             rows[p / ATTENTION_BLOCK][head * plan->key_heads / HEADS][p % ATTENTION_BLOCK];
         double score = 0;
         for (int i = 0; i < KEY_WIDTH; i++) score += 0.5 * queries[token][head][i] * row[i];
-        double weight = exp(score);
-        total += weight;
-        for (int i = 0; i < VALUE_WIDTH; i++) blend[i] += weight * row[KEY_WIDTH + i];
+        double share = exp(score);
+        total += share;
+        for (int i = 0; i < VALUE_WIDTH; i++) blend[i] += share * row[KEY_WIDTH + i];
     }
     const float *output = row_of(plan->outputs, token) + head * VALUE_WIDTH;
     for (int i = 0; i < VALUE_WIDTH; i++) CHECK(fabs(output[i] - blend[i] / total) < 4e-6);
