@@ -6,6 +6,7 @@ WARP names warp's `waste`; LLAMA_BENCH and IK_LLAMA_BENCH name a `llama-bench` b
 import argparse
 import json
 import math
+import re
 import resource
 import shutil
 import statistics
@@ -80,8 +81,8 @@ def measure_limits(model: Path) -> dict[str, Any]:
 
 
 def least_work(model: Path, line: Line, run: work.Run) -> dict[str, float]:
-    """What the run asks of each limit. Only the last layer's feed-forward and the head can be left
-    out for a token that has no output."""
+    """What the run asks of each limit. What follows the last layer's attention can be left out for
+    a token that has no output."""
     manifest = json.loads((model / "manifest.json").read_text())
     config, last = manifest["config"], f"layers.{manifest['config']['num_hidden_layers'] - 1}."
     matrices = [t for t in manifest["trunk"] if t["fmt"] and "embed_tokens" not in t["name"]]
@@ -93,11 +94,12 @@ def least_work(model: Path, line: Line, run: work.Run) -> dict[str, float]:
     optional = experts + sum(
         math.prod(t["shape"])
         for t in matrices
-        if "lm_head" in t["name"] or (last in t["name"] and "self_attn" not in t["name"])
+        if re.search(rf"lm_head|{last}(?!self_attn)|{last}self_attn.o_proj", t["name"])
     )
     outputs = run.stats["output_tokens"]
     inputs = run.stats["prompt_tokens"] - run.stats["cached_tokens"]
-    token_bytes = sum(t["bytes"] for t in matrices)
+    # Screening reads half of the head.
+    token_bytes = sum(t["bytes"] / (2 if "lm_head" in t["name"] else 1) for t in matrices)
     token_bytes += sum(chosen * bank["bytes"] / bank["experts"] for bank in banks)
     return {
         "disk": run.stats["bytes_read"],
@@ -147,11 +149,14 @@ def details(measured: Measurement, run: work.Run) -> str:
     )
 
 
-def report(arguments: argparse.Namespace, line: Line, limits: dict[str, Any]) -> float | None:
+def report(arguments: argparse.Namespace, line: Line) -> float | None:
     """Prints one line's figures, and returns its ratio to the peer."""
     model = model_path(arguments.models, line.model, ".waste")
+    before = measure_limits(model)
     with ProcessPoolExecutor(1) as process:
         measured = process.submit(measure, model, line, arguments).result()
+    # On a shared host they change from one minute to the next.
+    limits = {name: max(before[name], after) for name, after in measure_limits(model).items()}
     runs, theirs = measured.runs, peer_rate(arguments.models, line)
     rate, middle = statistics.median(run.rate for run in runs), runs[len(runs) // 2]
     shares = {k: v / limits[k] / middle.seconds for k, v in least_work(model, line, middle).items()}
@@ -159,7 +164,7 @@ def report(arguments: argparse.Namespace, line: Line, limits: dict[str, Any]) ->
     unit = "rows/s" if line.kind == "rows" else "tok/s"
     print(
         f"{line.name}: {rate:.2f} {unit} ({runs[0].rate:.2f} to {runs[-1].rate:.2f}), "
-        f"{shares[binding]:.0%} of the {binding} limit"
+        f"{shares[binding]:.0%} of the {binding} limit of {limits[binding] / 1e9:.3g} G/s"
     )
     if theirs:
         targets = f"must {line.must}×, aim {line.aim}×"
@@ -191,7 +196,7 @@ def main() -> None:
     ratios = {
         f"{line.kind}, {line.model} in {line.budget}, against {line.peer}": ratio
         for line in lines
-        if (ratio := report(arguments, line, limits))
+        if (ratio := report(arguments, line))
     }
     if arguments.chart:
         write_chart(arguments.chart, ratios)

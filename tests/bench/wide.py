@@ -47,7 +47,7 @@ GPT_OSS = {
 
 
 def report(name: str, rate: float, unit: str) -> None:
-    print(f"  {name:40}{rate:9.1f} {unit}/s", flush=True)
+    print(f"  {name:40}{rate:9.2f} {unit}/s", flush=True)
 
 
 def show(name: str, units: float, unit: str, action: Callable[[], object]) -> None:
