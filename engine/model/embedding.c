@@ -20,7 +20,7 @@ static stored_matrix row_for(const embedding_job *job, int token, const float **
                   : stored_rows(&job->s->design->embedding, place.item->ids[offset], 1);
 }
 
-// Lets the disk work on all of a prompt's rows at once.
+// Lets the disk work on all rows and their scales at once, and keeps the system from reading ahead.
 static void request_row(void *context, int token) {
     const embedding_job *job = context;
     const float *given;
@@ -61,7 +61,7 @@ void embed(step *s, const network *net, activations out) {
     embedding_job job = {s, net, out, .value_bytes = layout_value_bytes(&row),
                          .scale_bytes = layout_scale_bytes(&row)};
     job.stored = take_scratch(s->ws, s->tokens * (job.value_bytes + job.scale_bytes));
-    if (s->tokens > 1) run_tasks(s->ws, s->tokens, request_row, &job);
+    run_tasks(s->ws, s->tokens, request_row, &job);
     run_tasks(s->ws, s->tokens, embed_token, &job);
     s->ws->used = mark;
 }
