@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "base/numbers.h"
 #include "os/file.h"
 
@@ -35,9 +36,10 @@ bool input_read_text(const char *path, buffer *text, waste_error *error) {
     char *start = text->data + before;
     if (strncmp(start, "\xFF\xFE", 2) == 0 || strncmp(start, "\xFE\xFF", 2) == 0)
         return fail(error, WASTE_BAD_INPUT, "%s is UTF-16; save it as UTF-8", path);
-    if (strncmp(start, "\xEF\xBB\xBF", 3) == 0) {
-        memmove(start, start + 3, text->size - before - 3);
-        buffer_truncate(text, text->size - 3);
+    size_t mark = byte_order_mark_size(start, text->size - before);
+    if (mark) {
+        memmove(start, start + mark, text->size - before - mark);
+        buffer_truncate(text, text->size - mark);
     }
     return true;
 }
